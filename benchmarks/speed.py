@@ -1,0 +1,148 @@
+"""Environment steps a second beside Stable-Baselines3, on equal settings, in one run.
+
+    python benchmarks/speed.py [JOB ...] [--repeats N]
+
+The peer is installed into benchmarks/.peers on first use. Neither side's figure includes
+start-up, compilation, evaluation or the steps before learning starts.
+"""
+
+import argparse
+import csv
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).parent
+PEER = HERE / ".peers" / "stable-baselines3"
+PEER_PACKAGES = ["torch==2.13.0", "stable-baselines3==2.9.2"]
+CPU_WHEELS = "https://download.pytorch.org/whl/cpu"
+
+
+@dataclass(frozen=True)
+class Job:
+    agent: str
+    env: str
+    flags: str
+    steps: dict[str, int]  # for each of our backends
+    peer_settings: dict
+    peer_steps: int
+    num_envs: int = 1
+    warm_up: int = 1024
+
+
+JOBS = {
+    "dqn": Job(
+        "dqn",
+        "CartPole-v1",
+        "--hidden-units 64 64 --batch-size 64 --train-every 4 --gradient-steps 1 --no-double "
+        "--buffer-size 100000 --learning-starts 1000 --target-update-every 250 "
+        "--epsilon-decay-steps 1000",
+        {"compiled": 200_000, "gymnasium": 40_000},
+        {
+            "policy_kwargs": {"net_arch": [64, 64]},
+            "batch_size": 64,
+            "train_freq": 4,
+            "buffer_size": 100_000,
+            "learning_starts": 1000,
+            "learning_rate": 1e-3,
+            "target_update_interval": 250,
+        },
+        peer_steps=8_000,
+    ),
+}
+
+
+def install_peer() -> Path:
+    python = PEER / ("Scripts" if os.name == "nt" else "bin") / "python"
+    done = PEER / "installed.txt"
+    if not done.exists() or done.read_text().split() != PEER_PACKAGES:
+        print(f"Installing Stable-Baselines3 into {PEER}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", "--clear", PEER], check=True)
+        pip = [python, "-m", "pip", "install", "--quiet"]
+        torch = PEER_PACKAGES[0] + ("" if sys.platform == "darwin" else "+cpu")
+        # PyTorch publishes its CPU builds apart. Go there only if pip's own sources lack one.
+        if subprocess.run([*pip, torch], capture_output=True).returncode:
+            subprocess.run([*pip, torch, "--extra-index-url", CPU_WHEELS], check=True)
+        subprocess.run([*pip, *PEER_PACKAGES], check=True, stderr=subprocess.DEVNULL)
+        done.write_text("\n".join(PEER_PACKAGES))
+    return python
+
+
+def output_of(command: list) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+def time_ours(job: Job, backend: str) -> float:
+    steps = job.steps[backend]
+    with tempfile.TemporaryDirectory() as run:
+        output_of(
+            [
+                *(sys.executable, HERE.parent / "train.py", job.agent, *job.flags.split()),
+                *("--env", job.env, "--env-backend", backend, "--num-envs", job.num_envs),
+                *("--no-preset", "--steps", steps, "--out", run),
+                *("--eval-every", max(steps // 4, job.warm_up), "--eval-episodes", 0),
+            ]
+        )
+        with Path(run, "metrics.csv").open() as metrics:
+            first, *_, last = csv.DictReader(metrics)  # the first period holds the warm-up
+    steps, seconds = (float(last[key]) - float(first[key]) for key in ("step", "seconds"))
+    return steps / seconds
+
+
+def time_peer(python: Path, job: Job, threads: int) -> float:
+    description = {
+        "algorithm": job.agent.upper(),
+        "env": job.env,
+        "num_envs": job.num_envs,
+        "settings": job.peer_settings,
+        "warm_up": job.warm_up,
+        "steps": job.peer_steps,
+        "threads": threads,
+    }
+    script = HERE / "peers" / "stable_baselines3_job.py"
+    return json.loads(output_of([python, script, json.dumps(description)]))["steps_per_second"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)} (all)")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.jobs) - set(JOBS):
+        parser.error(f"no job named {unknown.pop()}")
+    python = install_peer()
+
+    print("| job | environment | tfagents_lite | Stable-Baselines3 (threads) | ratio |")
+    print("|---|---|---|---|---|")
+    for name in arguments.jobs or JOBS:
+        job = JOBS[name]
+        ours: dict[str, list[float]] = {backend: [] for backend in job.steps}
+        theirs: dict[int, list[float]] = {threads: [] for threads in {1, os.cpu_count() or 1}}
+        for _ in range(arguments.repeats):  # interleaved, so that drift touches both alike
+            for backend, speeds in ours.items():
+                speeds.append(time_ours(job, backend))
+            for threads, speeds in theirs.items():
+                speeds.append(time_peer(python, job, threads))
+        peer, threads = max((statistics.median(s), threads) for threads, s in theirs.items())
+        for backend, speeds in ours.items():
+            speed = statistics.median(speeds)
+            cells = (
+                name,
+                backend,
+                f"{speed:,.0f}",
+                f"{peer:,.0f} ({threads})",
+                f"{speed / peer:.1f}x",
+            )
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Reinforcement learning for Keras 3 and TensorFlow.
+
+Names are imported on first use, so importing the package does not import TensorFlow.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_PUBLIC = {
+    "agents.agent": ("Agent", "load"),
+    "agents.dqn": ("DQN",),
+    "buffers.prioritized": ("PrioritizedReplayBuffer",),
+    "buffers.replay": ("ReplayBuffer",),
+    "buffers.sum_tree": ("SumTree",),
+    "envs.compiled": ("CompiledEnv",),
+    "errors": ("InputError", "TrainingError"),
+    "policies.saved_model": ("load_policy",),
+    "transition": ("Batch", "Transition"),
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

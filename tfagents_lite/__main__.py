@@ -1,0 +1,5 @@
+import sys
+
+from tfagents_lite.cli import main
+
+sys.exit(main())

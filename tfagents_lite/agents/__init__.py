@@ -1,0 +1,1 @@
+"""`Agent`, and one file for each algorithm."""

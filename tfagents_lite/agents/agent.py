@@ -1,0 +1,258 @@
+"""The interface that all agents share, and the base class of every algorithm."""
+
+import abc
+import contextlib
+import dataclasses
+import os
+import time
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import keras
+import tensorflow as tf
+from gymnasium import Space
+
+from tfagents_lite.agents import stored
+from tfagents_lite.agents.actions import require_served
+from tfagents_lite.configs import presets
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.settings import read_count
+from tfagents_lite.envs.batch import EnvBatch
+from tfagents_lite.envs.source import EnvSource
+from tfagents_lite.errors import InputError
+from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.networks.encoder import ObservationEncoder
+from tfagents_lite.networks.normalizers import RewardScale
+from tfagents_lite.policies.acting import Actor
+from tfagents_lite.policies.policy import Policy
+from tfagents_lite.policies.saved_model import export_policy
+from tfagents_lite.spaces import Observation
+from tfagents_lite.training.clock import Clock
+from tfagents_lite.training.evaluation import Evaluation
+from tfagents_lite.training.feeds import Feed
+from tfagents_lite.training.loop import Loop
+from tfagents_lite.training.metrics import UpdateMetrics
+from tfagents_lite.training.optimizers import Optimizers
+from tfagents_lite.training.record import Record
+from tfagents_lite.training.recorder import recording
+from tfagents_lite.training.stage import EmptyStage, Stage
+from tfagents_lite.training.trainer import History, Trainer
+from tfagents_lite.transition import Transition
+
+Folder = str | os.PathLike[str]
+
+
+class Agent(abc.ABC):
+    """An algorithm bound to an environment.
+
+    Args:
+        env: An id, a `gymnasium.Env`, a `VectorEnv`, a `CompiledEnv`, or a function that makes one.
+        network: Your own Keras model, in place of the hidden layers that choose actions.
+        preset: A preset's name, "auto" for the one that serves the id `env`, or None for none.
+        **settings: Any field of the agent's config class.
+
+    A subclass writes `build`, `explore` and `train_step`. Every variable, Keras model and
+    optimiser that it keeps in a public attribute is checkpointed under that attribute's name.
+    """
+
+    name: ClassVar[str] = ""  # under which its presets are kept
+    config_class: ClassVar[type[Config]] = Config
+    action_spaces: ClassVar[tuple[type[Space], ...]] = (Space,)
+    metric_names: ClassVar[tuple[str, ...]] = ("loss",)  # the keys that train_step returns
+
+    config: Any
+    policy: Policy
+    optimizer: keras.optimizers.Optimizer
+    feed: Feed
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        network: keras.Model | None = None,
+        preset: str | None = presets.AUTO,
+        **settings: Any,
+    ):
+        self.preset = presets.choose_preset(self.name, env, preset)
+        self.config = presets.resolve(self.config_class, self.name, self.preset, settings)
+        if isinstance(env, EmptyStage):
+            self._stage: Stage | EmptyStage = env
+        else:
+            source = EnvSource(env, self.config, num_envs_chosen="num_envs" in settings)
+            self.config, self._stage = source.config, Stage(source)
+        self.spaces = self._stage.spaces
+        self.max_episode_steps = self._stage.max_episode_steps
+        require_served(type(self).__name__, self.action_spaces, self.spaces.action)
+
+        config = self.config
+        self.clock, self.record = Clock(config.seed), Record()
+        self.metrics = UpdateMetrics(self.metric_names)
+        self.encoder = ObservationEncoder(self.spaces, config.normalize_observations)
+        self.reward_scale = RewardScale(config.num_envs, config.discount)
+        self._optimizers = Optimizers(config, self.clock)
+        self.build(NetworkBuilder(self.encoder, config, network))
+
+        self._own_network = network
+        self._run_id = uuid.uuid4().hex
+        self._actor = Actor(self.policy, config.seed)
+        self._loop: Loop | None = None
+
+    # What users call
+
+    def fit(
+        self,
+        steps: int | None = None,
+        *,
+        episodes: int | None = None,
+        out: Folder | None = None,
+        overwrite: bool = False,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        verbose: bool = True,
+    ) -> History:
+        """Train for this many more steps or episodes; with neither, up to the config's total.
+
+        `out` is a run folder. One that this agent wrote, or was loaded from, is continued.
+        On Ctrl-C or SIGTERM the run is saved, and KeyboardInterrupt raised.
+        """
+        self._set_goal(steps, episodes)
+        start = time.perf_counter()
+        self.prepare()
+        compile_seconds = time.perf_counter() - start
+        with contextlib.ExitStack() as stack:
+            recorder = None
+            if out is not None:
+                recorder = stack.enter_context(recording(self, Path(out), overwrite=overwrite))
+            trainer = Trainer(self, recorder, callbacks or [])
+            trainer.run(verbose=verbose)
+        trainer.history.compile_seconds = compile_seconds
+        return trainer.history
+
+    def act(self, observation: Any, *, deterministic: bool = True, action_mask: Any = None) -> Any:
+        """The environment's action for one raw observation, or the actions for a batch."""
+        return self._actor(observation, action_mask, deterministic=deterministic)
+
+    def evaluate(self, episodes: int = 10, seed: int = 0) -> Evaluation:
+        """Play whole episodes with the deterministic policy. Training is not affected."""
+        episodes = read_count("episodes", episodes, at_least=1)
+        return self._stage.evaluate(self.policy, episodes, read_count("seed", seed, at_least=0))
+
+    def save(self, folder: Folder, *, overwrite: bool = False) -> None:
+        """Store all that training needs to go on. `tfagents_lite.load` reads it."""
+        with recording(self, Path(folder), overwrite=overwrite):
+            pass
+
+    @classmethod
+    def load(
+        cls,
+        folder: Folder,
+        env: Any = None,
+        *,
+        custom_objects: dict[str, Any] | None = None,
+        network: keras.Model | None = None,
+    ) -> Self:
+        """Open a run folder, or one that `save` wrote, at its newest checkpoint.
+
+        Args:
+            env: The environment, if the folder cannot name it or you want another.
+            custom_objects: Your own Keras layers and agent classes, by name.
+            network: The agent's `network`, if Keras cannot rebuild that from its config.
+        """
+        agent, description = stored.load(cls, Path(folder), env, custom_objects or {}, network)
+        agent._run_id, agent.preset = description["id"], description.get("preset")
+        return agent
+
+    def export(self, folder: Folder) -> None:
+        """Write the policy as a SavedModel that needs TensorFlow alone."""
+        export_policy(self.policy, Path(folder), stored.describe_env(self._stage.name, self.config))
+
+    def close(self) -> None:
+        """Close the environments, and stop their worker processes."""
+        self._stage.close()
+
+    @property
+    def steps(self) -> int:
+        """Environment steps taken so far, summed over all environments."""
+        return int(self.clock.step)
+
+    # What an algorithm writes. All but `build` are traced into a graph, without AutoGraph.
+
+    @abc.abstractmethod
+    def build(self, networks: NetworkBuilder) -> None:
+        """Set `policy`, `optimizer` and `feed`, and make any other state."""
+
+    @abc.abstractmethod
+    def explore(self, observation: Observation) -> tf.Tensor:
+        """The actions to try in training, in the agent's units."""
+
+    @abc.abstractmethod
+    def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
+        """Learn from one batch, and return a scalar for each of `metric_names`."""
+
+    # What an algorithm may call or replace
+
+    def make_optimizer(self, variables: Sequence[Any], learning_rate: float | None = None) -> Any:
+        """Adam for these variables, with the config's clipping and learning-rate decay."""
+        return self._optimizers.make(variables, learning_rate)
+
+    def observe(self, transition: Transition) -> None:
+        self.encoder.update(transition.observation)
+        if self.config.normalize_rewards:
+            self.reward_scale.update(transition)
+        self.feed.add(transition)
+
+    def update_due(self) -> tf.Tensor:
+        return self.feed.due()
+
+    def update(self) -> dict[str, tf.Tensor]:
+        self._optimizers.follow_schedule()
+        batch = self.feed.next_batch()
+        if self.config.normalize_rewards:
+            batch = batch._replace(reward=self.reward_scale(batch.reward))
+        return self.learn(batch)
+
+    def learn(self, batch: Any) -> dict[str, tf.Tensor]:
+        """Use what the feed handed out. Replace this to make several `train_step`s of it."""
+        return self.train_step(batch)
+
+    def prepare(self) -> None:
+        """Compile what `advance` needs."""
+        self._loop = self._loop or Loop(self, self.envs)
+
+    def advance(self, stop: int) -> None:
+        """Train for a moment, no further than step `stop`.
+
+        An agent that learns by rounds replaces this and `prepare`, and moves `clock` itself.
+        """
+        assert self._loop is not None
+        if self._stage.take_break():
+            self.feed.truncate_episodes()
+        goal = self.config.episodes
+        self._loop.run(stop, goal - self.record.episodes if goal else None)
+
+    @property
+    def envs(self) -> EnvBatch:
+        return self._stage.envs
+
+    # What checkpoints read
+
+    def parts(self) -> dict[str, Any]:
+        public = {name: part for name, part in sorted(vars(self).items()) if name[0] != "_"}
+        return {"policy": self.policy, **public, "envs": self._stage}
+
+    def describe(self) -> dict[str, Any]:
+        return stored.describe(self, self._run_id, self._stage.name, self._own_network)
+
+    def _set_goal(self, steps: int | None, episodes: int | None) -> None:
+        if steps is not None and episodes is not None:
+            raise InputError("Give steps or episodes, not both.")
+        if steps is not None:
+            total = self.steps + read_count("steps", steps, at_least=0)
+            self.config = dataclasses.replace(self.config, steps=total, episodes=None)
+        elif episodes is not None:
+            total = self.record.episodes + read_count("episodes", episodes, at_least=1)
+            self.config = dataclasses.replace(self.config, episodes=total)
+
+
+load = Agent.load

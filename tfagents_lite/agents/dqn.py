@@ -1,0 +1,85 @@
+"""Deep Q-learning."""
+
+import tensorflow as tf
+from gymnasium.spaces import Discrete
+
+from tfagents_lite import schedules
+from tfagents_lite.agents.agent import Agent
+from tfagents_lite.configs.algorithms import DQNConfig
+from tfagents_lite.graphs import counter, run_if
+from tfagents_lite.losses.values import huber, q_learning_target, select, squared
+from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.networks.heads import Greedy
+from tfagents_lite.networks.target import TargetNetwork
+from tfagents_lite.policies.policy import Policy
+from tfagents_lite.spaces import Observation
+from tfagents_lite.training.feeds import ReplayFeed
+from tfagents_lite.training.optimizers import descend
+from tfagents_lite.transition import Batch
+
+
+class DQN(Agent):
+    """DQN (Mnih et al., 2015), with Adam in place of RMSProp.
+
+    Switches add double Q-learning (van Hasselt et al., 2016), dueling networks (Wang et al.,
+    2016), n-step returns and prioritized replay (Schaul et al., 2016).
+    """
+
+    name = "dqn"
+    config_class = DQNConfig
+    action_spaces = (Discrete,)
+    metric_names = ("loss", "q_value", "epsilon")
+
+    config: DQNConfig
+    feed: ReplayFeed
+
+    def build(self, networks: NetworkBuilder) -> None:
+        self._head = Greedy(self.spaces, self.config.epsilon_end)
+        make_network = networks.dueling if self.config.dueling else networks.actor
+        self.network = make_network(self._head.size)
+        self.target = TargetNetwork(self.network)
+        self.target_period = counter()  # the one in which the target last moved
+        self.policy = Policy(self.encoder, self.network, self._head)
+        self.optimizer = self.make_optimizer(self.network.trainable_variables)
+        self.feed = ReplayFeed(self.config, self.spaces, self.clock)
+
+    def explore(self, observation: Observation) -> tf.Tensor:
+        values, legal = self.policy.scores(observation), self.policy.legal(observation)
+        epsilon = tf.where(self.feed.warming_up(), 1.0, self._epsilon())
+        return self._head.sample(values, legal, self.clock.step_seed("explore"), epsilon)
+
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        config = self.config
+        self._move_target()
+
+        next_features = self.encoder(batch.next_observation)
+        next_values = self.target(next_features)
+        choosing_values = self.network(next_features) if config.double else next_values
+        next_legal = self.policy.legal(batch.next_observation)
+        target = q_learning_target(
+            batch.reward, batch.discount, next_values, choosing_values, next_legal
+        )
+
+        with tf.GradientTape() as tape:
+            value = select(self.policy.scores(batch.observation, training=True), batch.action)
+            error = target - value
+            losses = huber(error) if config.loss == "huber" else squared(error)
+            loss = tf.reduce_mean(batch.weight * losses) + sum(self.network.losses)
+        descend(self.optimizer, tape, loss, self.network.trainable_variables)
+
+        self.feed.buffer.update_priorities(batch.index, error)
+        return {"loss": loss, "q_value": tf.reduce_mean(value), "epsilon": self._epsilon()}
+
+    def _epsilon(self) -> tf.Tensor:
+        config = self.config
+        return schedules.linear(
+            self.clock.step, config.epsilon_start, config.epsilon_end, config.epsilon_decay_steps
+        )
+
+    def _move_target(self) -> None:
+        """The period counts environment steps, so the target holds still through a burst."""
+        period = self.clock.step // self.config.target_update_every
+        run_if(
+            period > self.target_period, lambda: self.target.follow(self.config.target_update_rate)
+        )
+        self.target_period.assign(period)

@@ -1,0 +1,57 @@
+"""Evaluate what is stored in a folder, on the Gymnasium environment."""
+
+import contextlib
+import logging
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tfagents_lite.agents.agent import load
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.settings import read_settings
+from tfagents_lite.envs import lookup
+from tfagents_lite.envs.source import EnvSource
+from tfagents_lite.errors import InputError
+from tfagents_lite.policies.saved_model import SavedPolicy, is_policy, load_policy
+from tfagents_lite.training import run_folder
+from tfagents_lite.training.evaluation import Evaluation, Evaluator
+
+_log = logging.getLogger(__name__)
+
+
+def evaluate_stored(
+    folder: Path, episodes: int, seed: int, env: str | None, changes: Mapping[str, Any]
+) -> Evaluation:
+    """Play an exported policy, or a run's best one. `env` and `changes` replace its own."""
+    policy = _find_policy(folder)
+    settings = dict(policy.description["settings"])
+    if env is None:
+        env = policy.description["env"]
+        if env is None:
+            raise InputError(f"{folder} does not name its environment. Give it with --env.")
+        lookup.require_trusted(env, folder)
+    elif env != policy.description["env"]:
+        settings |= {"env_args": {}, "max_episode_steps": None}
+    env_args = settings.get("env_args", {}) | changes.get("env_args", {})
+    settings |= {**changes, "env_args": env_args, "action_mask": bool(policy.spaces.mask_dtype)}
+
+    source = EnvSource(env, Config(**read_settings(Config, settings)), twin=False)
+    with contextlib.closing(source.for_training(seed)) as envs:
+        policy.spaces.require_same(envs.spaces)
+        return Evaluator(policy, envs)(episodes, seed)
+
+
+def _find_policy(folder: Path) -> SavedPolicy:
+    if is_policy(folder):
+        return load_policy(folder)
+    for name, which in ((run_folder.BEST_POLICY, "best evaluated"), (run_folder.POLICY, "last")):
+        if is_policy(folder / name):
+            _log.info("Playing the %s policy, %s", which, folder / name)
+            return load_policy(folder / name)
+    if not (folder / run_folder.CONFIG).exists():
+        raise InputError(f"{folder} is neither a run nor an exported policy. Check the path.")
+    with contextlib.closing(load(folder)) as agent, tempfile.TemporaryDirectory() as scratch:
+        _log.info("Playing the checkpoint at step %s of %s", f"{agent.steps:,}", folder)
+        agent.export(Path(scratch, "policy"))
+        return load_policy(Path(scratch, "policy"))

@@ -1,0 +1,131 @@
+"""Describe an agent in config.json, and make it again from that and a checkpoint."""
+
+import contextlib
+import json
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+import tfagents_lite
+from tfagents_lite import state
+from tfagents_lite.configs import registry
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.imports import require_importable
+from tfagents_lite.configs.settings import as_json
+from tfagents_lite.envs import lookup
+from tfagents_lite.errors import InputError, first_line
+from tfagents_lite.spaces import Spaces
+from tfagents_lite.training import checkpoints, run_folder
+from tfagents_lite.training.stage import EmptyStage
+
+_PACKAGES = ("tensorflow", "keras", "tensorflow-probability", "gymnasium", "numpy", "ale-py")
+_NOT_STORABLE = {"class_name": None}
+
+
+def describe(agent: Any, run_id: str, env: str | None, network: Any) -> dict[str, Any]:
+    versions = {"tfagents_lite": tfagents_lite.__version__, "python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return {
+        "id": run_id,
+        "agent": registry.name_of(type(agent)),
+        "env": env,
+        "preset": agent.preset,
+        "settings": as_json(agent.config),
+        "threads": tf.config.threading.get_intra_op_parallelism_threads(),
+        "versions": versions,
+        "time_limit": agent.max_episode_steps,
+        "spaces": agent.spaces.describe(),
+        "network": None if network is None else _describe_network(network),
+    }
+
+
+def describe_env(name: str | None, config: Config) -> dict[str, Any]:
+    """What eval.py needs to make the environment for an exported policy."""
+    try:
+        settings = as_json(config)
+    except InputError:
+        return {"env": None, "settings": {}}
+    return {"env": name, "settings": {key: settings[key] for key in config.ENVIRONMENT}}
+
+
+def load(
+    base: type, folder: Path, env: Any, custom_objects: dict[str, Any], network: Any
+) -> tuple[Any, dict[str, Any]]:
+    """The agent in `folder`, which must be a `base`, and the folder's config.json."""
+    description = run_folder.read_config(folder)
+    agent_class = _agent_class(description["agent"], base, folder, custom_objects)
+    arrays = checkpoints.read_newest(folder / run_folder.CHECKPOINTS)
+    spaces = Spaces.from_description(description["spaces"])
+    if network is None and description.get("network"):
+        network = _rebuild_network(description["network"], folder, custom_objects)
+
+    settings = dict(description["settings"])
+    if env is None:
+        env = _stored_env(description, spaces, folder)
+    elif env != description["env"]:
+        settings |= {"env_args": {}, "env_backend": "auto", "render": False}
+    agent = agent_class(env, network=network, preset=None, **settings)
+    spaces.require_same(agent.spaces)
+    state.restore(agent, arrays)
+    return agent, description
+
+
+def _agent_class(name: str, base: type, folder: Path, custom_objects: dict[str, Any]) -> Any:
+    class_name = name.rpartition(":")[2].rpartition(".")[2]
+    if name in registry.AGENTS:
+        found = registry.agent_class(name)
+    elif class_name in custom_objects or class_name == base.__name__:
+        found = custom_objects.get(class_name, base)
+    else:
+        mend = f'Load it with custom_objects={{"{class_name}": {class_name}}}.'
+        if "<locals>" in name:
+            raise InputError(f"{folder} holds an agent of a class that cannot be imported. {mend}")
+        require_importable(name, folder, mend)
+        found = registry.agent_class(name)
+    if not issubclass(found, base):
+        raise InputError(f"{folder} holds a {found.__name__}, not a {base.__name__}. Use tfl.load.")
+    return found
+
+
+def _stored_env(description: dict[str, Any], spaces: Spaces, folder: Path) -> str | EmptyStage:
+    """The environment's name if it can be made here. An agent can act without it."""
+    name = description["env"]
+    why = (
+        f"{folder} was trained on an environment that has no name to make it by. "
+        "Give it again, with env= or --env."
+    )
+    if name is not None:
+        try:
+            lookup.require_trusted(name, folder)
+            lookup.look_up(name)
+        except InputError as error:
+            why = str(error)
+        else:
+            return name
+    return EmptyStage(name, spaces, description.get("time_limit"), why)
+
+
+def _describe_network(network: keras.Model) -> dict[str, Any]:
+    try:
+        return json.loads(json.dumps(keras.saving.serialize_keras_object(network)))
+    except (TypeError, ValueError, NotImplementedError):
+        return _NOT_STORABLE  # its weights are still saved, and load takes network=
+
+
+def _rebuild_network(
+    config: dict[str, Any], folder: Path, custom_objects: dict[str, Any]
+) -> keras.Model:
+    mend = "Pass your own layers in custom_objects=, or a model like it as network=."
+    if config == _NOT_STORABLE:
+        raise InputError(f"The network of {folder} has no Keras config. Pass it as network=.")
+    try:
+        return keras.saving.deserialize_keras_object(config, custom_objects, safe_mode=True)
+    except (TypeError, ValueError, ImportError) as error:
+        cause = first_line(error)
+        raise InputError(f"The network of {folder} cannot be rebuilt: {cause}. {mend}") from error

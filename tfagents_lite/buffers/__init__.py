@@ -1,0 +1,1 @@
+"""Stores of experience. They live in variables, so they work inside a graph and outside one."""

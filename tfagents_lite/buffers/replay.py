@@ -1,0 +1,142 @@
+"""Uniform replay with n-step returns."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lite import seeds
+from tfagents_lite.buffers.table import Table, mark_truncated, read
+from tfagents_lite.configs.settings import read_count
+from tfagents_lite.errors import InputError
+from tfagents_lite.graphs import counter
+from tfagents_lite.state import Arrays
+from tfagents_lite.transition import Batch, Transition
+
+_DTYPES = Transition(None, None, tf.float32, None, tf.bool, tf.bool, tf.bool)
+
+
+class ReplayBuffer:
+    """A ring of the latest `capacity` transitions of N environments that step together.
+
+    Returns are summed when a sample is drawn. A window ends after `n_step` steps, at the end of
+    its episode or at the newest step, and the sample's discount is that of the steps it has.
+    """
+
+    def __init__(self, capacity: int, *, n_step: int = 1, discount: float = 0.99):
+        self.capacity = read_count("capacity", capacity, at_least=1)
+        self.n_step = read_count("n_step", n_step, at_least=1)
+        self.discount = discount
+        self.num_envs = 0  # until built
+        self._written = counter()
+
+    def build(self, example: Transition, num_envs: int) -> None:
+        """Allocate for transitions like `example`. The first `add` does this otherwise."""
+        if self.capacity < num_envs:
+            raise InputError(f"A capacity of {self.capacity} cannot hold {num_envs} environments.")
+        self.capacity -= self.capacity % num_envs  # so that a slot keeps to one environment
+        self._table = Table(example, self.capacity, mend="buffer_size")
+        self.num_envs = num_envs
+
+    @property
+    def size(self) -> tf.Tensor:
+        return tf.minimum(self._written, self.capacity)
+
+    def __len__(self) -> int:
+        return int(self.size)
+
+    def add(self, transition: Transition) -> None:
+        """Store one step of every environment. Observations and actions may be nested."""
+        transition = self._as_tensors(transition)
+        count = transition.reward.shape[0]
+        if not self.num_envs:
+            with tf.init_scope():
+                self.build(tf.nest.map_structure(tf.TensorSpec.from_tensor, transition), count)
+        if count != self.num_envs:
+            raise InputError(f"The buffer holds {self.num_envs} environments, got {count}.")
+        self._table.write(self._slots(self._written), transition)
+        self._written.assign_add(count)
+
+    def sample(self, batch_size: int, seed: Any = None) -> Batch:
+        """Draw with replacement. `seed` is a number, a stateless seed, or None for a random one."""
+        seed = self._checked_seed(seed)
+        size = tf.maximum(self.size, 1)
+        return self.gather(tf.random.stateless_uniform([batch_size], seed, 0, size, tf.int64))
+
+    def gather(self, index: Any) -> Batch:
+        """The samples that start in these slots."""
+        index = tf.cast(index, tf.int64)
+        columns = self._table.columns
+        if self.n_step == 1:
+            reward, last, discount = read(columns.reward, index), index, self.discount
+        else:
+            reward, last, discount = self._sum_windows(index)
+        return Batch(
+            observation=read(columns.observation, index),
+            action=read(columns.action, index),
+            reward=reward,
+            next_observation=read(columns.next_observation, last),
+            discount=tf.where(read(columns.terminated, last), 0.0, discount),
+            weight=tf.cast(read(columns.valid, index), tf.float32),
+            index=index,
+        )
+
+    def update_priorities(self, index: Any, td_error: Any) -> None:
+        """Uniform replay has none; this lets one training step serve both buffers."""
+
+    def truncate_episodes(self) -> None:
+        """Mark the newest step as the last of its episode."""
+        if self._written > 0:
+            mark_truncated(self._table.columns, self._slots(self._written - self.num_envs))
+
+    def snapshot(self) -> Arrays:
+        return {"written": self._written.numpy(), **self._table.snapshot(len(self))}
+
+    def restore(self, arrays: Arrays) -> None:
+        self._written.assign(arrays["written"])
+        self._table.restore(arrays)
+
+    def _slots(self, written: tf.Tensor) -> tf.Tensor:
+        return written % self.capacity + tf.range(self.num_envs, dtype=tf.int64)
+
+    def _sum_windows(self, index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Each window's discounted reward, last slot and discount."""
+        columns = self._table.columns
+        ahead = tf.range(self.n_step, dtype=tf.int64)
+        window = (index[:, None] + ahead * self.num_envs) % self.capacity
+        newer_steps = (self._written - 1 - index) % self.capacity // self.num_envs
+        done = read(columns.terminated, window) | read(columns.truncated, window)
+        ends = done | (ahead >= newer_steps[:, None])
+        last = tf.reduce_min(tf.where(ends, ahead, self.n_step - 1), axis=1)
+
+        powers = (self.discount ** np.arange(self.n_step + 1)).astype(np.float32)
+        rewards = tf.where(ahead <= last[:, None], read(columns.reward, window), 0.0)
+        return (
+            tf.reduce_sum(rewards * powers[:-1], axis=1),
+            (index + last * self.num_envs) % self.capacity,
+            tf.gather(powers, last + 1),
+        )
+
+    def _checked_seed(self, seed: Any) -> tf.Tensor:
+        if not self.num_envs or (tf.executing_eagerly() and not len(self)):
+            raise InputError("The buffer is empty. Add transitions before sampling.")
+        if seed is None:
+            return tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32)
+        return seeds.at(seeds.derive(seed), 0) if isinstance(seed, int | np.integer) else seed
+
+    def _as_tensors(self, transition: Transition) -> Transition:
+        def convert(value: Any, like: Any) -> Any:
+            if isinstance(value, dict):
+                return {k: convert(v, like[k] if like else None) for k, v in value.items()}
+            if isinstance(value, tuple):
+                return tuple(convert(v, like[i] if like else None) for i, v in enumerate(value))
+            tensor = value if tf.is_tensor(value) else tf.convert_to_tensor(np.asarray(value))
+            return tensor if like is None else tf.cast(tensor, getattr(like, "dtype", like))
+
+        stored = self._table.columns if self.num_envs else _DTYPES
+        transition = Transition(*map(convert, transition, stored))
+        if transition.reward.shape.rank != 1:
+            raise InputError("Each field of a transition needs a first axis of environments.")
+        if transition.valid.shape.rank == 0:
+            return transition._replace(valid=tf.fill(transition.reward.shape, transition.valid))
+        return transition

@@ -1,0 +1,52 @@
+"""The eval command."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfagents_lite.cli import process
+from tfagents_lite.cli.flags import Parser
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.settings import read_count, read_settings, settings_of
+from tfagents_lite.errors import InputError
+
+DEFAULT_EPISODES = 20
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = _parser().read(arguments)
+    folder, as_json = options.pop("folder"), options.pop("json", False)
+    episodes = read_count("episodes", options.pop("episodes", DEFAULT_EPISODES), at_least=1)
+    seed = read_count("seed", options.pop("seed", 0), at_least=0)
+    env = options.pop("env", None)
+    settings = read_settings(Config, options)
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}. Give a run folder or an exported policy.")
+
+    with process.json_output(as_json) as result:
+        process.start_tensorflow(threads=1)
+        from tfagents_lite.agents.playback import evaluate_stored
+
+        evaluation = evaluate_stored(folder, episodes, seed, env, settings)
+        result |= {
+            "episodes": evaluation.episodes,
+            "mean_return": evaluation.mean_return,
+            "std_return": evaluation.std_return,
+        }
+        print(
+            f"Mean return {evaluation.mean_return:.6g} (standard deviation "
+            f"{evaluation.std_return:.4g}) over {episodes:,} episodes."
+        )
+
+
+def _parser() -> Parser:
+    parser = Parser("eval", description="Play a trained policy on the Gymnasium environment.")
+    add = parser.add_argument
+    add("folder", metavar="RUN_OR_POLICY", type=Path, help="A run folder or an exported policy.")
+    add("--episodes", metavar="N", help=f"Episodes to play. [{DEFAULT_EPISODES}]")
+    add("--seed", metavar="S", help="Seed of the first episode; the next gets S + 1. [0]")
+    add("--env", metavar="ID", help="Play in this environment. [the one it was trained in]")
+    add("--json", action="store_true", help="Print the result as one JSON object.")
+    settings = settings_of(Config)
+    names = ("env_args", "max_episode_steps", "render")
+    parser.add_settings("changes to the environment", (settings[name] for name in names))
+    return parser

@@ -1,0 +1,85 @@
+"""Flags made from a config dataclass, with errors of one line."""
+
+import argparse
+import ast
+import typing
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NoReturn
+
+from tfagents_lite.configs.settings import Setting
+from tfagents_lite.errors import InputError, suggest
+
+
+class Parser(argparse.ArgumentParser):
+    """Returns only the flags that were given, and raises InputError for bad ones."""
+
+    def __init__(self, command: str, **arguments: Any):
+        super().__init__(
+            f"tfagents-lite {command}",
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
+            **arguments,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[:1].upper()}{message[1:]}. See --help.")
+
+    def add_settings(self, title: str, settings: Iterable[Setting]) -> None:
+        group = self.add_argument_group(title)
+        for setting in settings:
+            origin, choices = typing.get_origin(setting.kind), typing.get_args(setting.kind)
+            form: dict[str, Any] = {"metavar": {int: "N", float: "X"}.get(setting.kind, "TEXT")}
+            if setting.kind is bool:
+                form = {"action": argparse.BooleanOptionalAction}
+            elif origin is tuple:
+                form = {"nargs": "*", "metavar": "N"}
+            elif origin is dict:
+                form = {"nargs": "+", "action": "extend", "metavar": "KEY=VALUE"}
+            elif origin is Literal:
+                form = {"metavar": "|".join(choices)}
+            shown = "" if origin is dict else f" [{_spelled(setting.default)}]"
+            text = (setting.help + shown).replace("%", "%%")
+            group.add_argument("--" + setting.name.replace("_", "-"), help=text, **form)
+
+    def read(self, arguments: Sequence[str]) -> dict[str, Any]:
+        given, unknown = self.parse_known_args(with_dashes(arguments))
+        if unknown:
+            word = unknown[0].partition("=")[0]
+            if not word.startswith("-"):
+                raise InputError(f"The argument {unknown[0]} belongs to no flag. See --help.")
+            mend = suggest(word, self._option_string_actions) or " See --help."
+            raise InputError(f"There is no flag {word}.{mend}")
+        values = vars(given)
+        if "env_args" in values:
+            values["env_args"] = dict(map(_key_and_value, values["env_args"]))
+        return values
+
+
+def with_dashes(arguments: Sequence[str]) -> list[str]:
+    """Let --learning_rate mean --learning-rate."""
+
+    def mended(argument: str) -> str:
+        flag, equals, value = argument.partition("=")
+        return flag.replace("_", "-") + equals + value if flag.startswith("--") else argument
+
+    return [mended(argument) for argument in arguments]
+
+
+def _key_and_value(pair: str) -> tuple[str, Any]:
+    key, equals, text = pair.partition("=")
+    if not (key and equals):
+        raise InputError(f"--env-args takes KEY=VALUE, got {pair}.")
+    words = {"true": True, "false": False, "none": None, "null": None}
+    if text.lower() in words:
+        return key, words[text.lower()]
+    try:
+        value = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return key, text
+    return key, value if isinstance(value, int | float | str | list | tuple | dict) else text
+
+
+def _spelled(default: Any) -> str:
+    if isinstance(default, bool):
+        return "on" if default else "off"
+    return " ".join(map(str, default)) if isinstance(default, tuple) else str(default).lower()

@@ -1,0 +1,41 @@
+"""Choose the command, and turn what it raises into an exit code."""
+
+import importlib
+import sys
+import traceback
+from collections.abc import Sequence
+
+import tfagents_lite
+from tfagents_lite.cli import process
+from tfagents_lite.errors import InputError, TrainingError, suggest
+
+COMMANDS = {
+    "train": "Train an agent, or go on with a run.",
+    "eval": "Play a trained policy and report its return.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit codes: 0 done, 2 bad input, 130 interrupted, 1 anything else."""
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        if command in ("-h", "--help"):
+            lines = (f"  {name:8}{purpose}" for name, purpose in COMMANDS.items())
+            print("usage: tfagents-lite COMMAND [--help]\n", *lines, sep="\n")
+        elif command == "--version":
+            print(tfagents_lite.__version__)
+        elif command in COMMANDS:
+            process.set_up()
+            importlib.import_module(f"tfagents_lite.cli.{command}").run(rest)
+        else:
+            mend = suggest(command, COMMANDS) or f" Choose from {', '.join(COMMANDS)}."
+            raise InputError(f"There is no command named {command}.{mend}")
+    except (InputError, TrainingError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    except Exception:
+        traceback.print_exc()
+        return 1
+    return 0

@@ -1,0 +1,74 @@
+"""Settings of the whole process, which only the command line may make."""
+
+import contextlib
+import json
+import logging
+import math
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from tfagents_lite.configs.base import Config
+
+log = logging.getLogger("tfagents_lite")
+
+_WORTH_THREADS = 4_000_000  # multiplications in one pass over a batch
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)  # the progress bar may have swapped it
+
+
+def set_up() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # for --env module:function
+    log.handlers, log.propagate = [_ToStandardError()], False
+    log.setLevel(logging.INFO)
+
+
+def threads_for(config: Config) -> int:
+    """Threads within one operation: one for small networks, where more only add hand-overs."""
+    widths = config.hidden_units
+    weights = sum(a * b for a, b in zip(widths, widths[1:], strict=False))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return (cores or 1) if weights * getattr(config, "batch_size", 1) >= _WORTH_THREADS else 1
+
+
+def start_tensorflow(threads: int) -> None:
+    import tensorflow as tf
+
+    tf.get_logger().setLevel(logging.ERROR)
+    with contextlib.suppress(RuntimeError):  # the user's module has started TensorFlow already
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+
+
+@contextlib.contextmanager
+def json_output(enabled: bool) -> Iterator[dict[str, Any]]:
+    """Yield a dict to fill. If enabled, it becomes all that standard output receives."""
+    result: dict[str, Any] = {}
+    if not enabled:
+        yield result
+        return
+    sys.stdout.flush()
+    real_output = os.dup(1)
+    os.dup2(2, 1)  # by descriptor, since simulators print from C too
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield result
+    finally:
+        sys.stdout.flush()
+        os.dup2(real_output, 1)
+        os.close(real_output)
+    print(json.dumps({k: None if _is_nan(value) else value for k, value in result.items()}))
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)

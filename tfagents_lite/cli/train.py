@@ -1,0 +1,164 @@
+"""The train command."""
+
+import dataclasses
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tfagents_lite.cli import process
+from tfagents_lite.cli.flags import Parser, with_dashes
+from tfagents_lite.cli.process import log
+from tfagents_lite.configs import presets, registry
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.files import read_config_file
+from tfagents_lite.configs.settings import read_count, read_settings, settings_of
+from tfagents_lite.errors import InputError
+from tfagents_lite.training import run_folder
+
+DEFAULT_ENV = "CartPole-v1"
+# What may differ between a run and its continuation without making it another run.
+_RESUME_SETTINGS = ("steps", "episodes", "eval_every", "eval_episodes", "checkpoint_every")
+
+
+def run(arguments: Sequence[str]) -> None:
+    start = time.perf_counter()
+    agent_name, options = _read_options(with_dashes(arguments))
+    with process.json_output(options.pop("json", False)) as result:
+        overwrite = bool(options.get("overwrite"))
+        agent, out = _resumed(options) if "resume" in options else _new(agent_name, options)
+        try:
+            result |= _train(agent, out, overwrite)
+        finally:
+            agent.close()
+        result["seconds"] = time.perf_counter() - start
+
+
+def _read_options(arguments: list[str]) -> tuple[str, dict[str, Any]]:
+    """The agent's name, and the flags laid over the config file."""
+    named = arguments.pop(0) if arguments and not arguments[0].startswith("-") else None
+    first_pass = Parser("train", add_help=False)
+    first_pass.add_argument("--config", type=Path)
+    first_pass.add_argument("--resume", type=Path)
+    early = vars(first_pass.parse_known_args(arguments)[0])
+    from_file = read_config_file(early["config"]) if "config" in early else {}
+    in_file = from_file.pop("agent", None)
+    agent = str(named or in_file or registry.DEFAULT_AGENT)
+    if "resume" in early:
+        stored = run_folder.read_config(early["resume"])["agent"]
+        if named not in (None, stored):
+            raise InputError(f"{early['resume']} is a run of {stored}, not {named}. Drop the name.")
+        agent = stored if stored in registry.AGENTS else registry.DEFAULT_AGENT
+    elif misplaced := _misplaced_agent(arguments) if named is None else None:
+        raise InputError(f"The agent's name comes first: train.py {misplaced} [flags].")
+
+    flags = _parser(agent).read(arguments)
+    flags.pop("config", None)
+    if "steps" in flags and "episodes" in flags:
+        raise InputError("Give --steps or --episodes, not both.")
+    if "steps" in flags:
+        flags["episodes"] = None
+    if isinstance(from_file.get("env_args"), dict):
+        flags["env_args"] = from_file["env_args"] | flags.get("env_args", {})
+    return agent, from_file | flags
+
+
+def _misplaced_agent(arguments: list[str]) -> str | None:
+    """An agent's name that stands among the flags and is not the value of one."""
+    pairs = zip(arguments, arguments[1:], strict=False)
+    return next((b for a, b in pairs if b in registry.AGENTS and not a.startswith("--")), None)
+
+
+def _parser(agent: str) -> Parser:
+    parser = Parser(
+        "train",
+        usage="%(prog)s [AGENT] [flags]\n       %(prog)s --resume RUN [--steps TOTAL]",
+        description=f"Train an agent: {', '.join(registry.AGENTS)}, or your own module:Class. "
+        "Later sources win: the defaults in brackets, a preset, --config, the flags.",
+    )
+    add = parser.add_argument
+    add("--env", metavar="ID", help=f"An id, module:Id or module:function. [{DEFAULT_ENV}]")
+    add("--out", metavar="RUN", help="The run folder. [a new one under runs/]")
+    add("--overwrite", action="store_true", help="Replace the run that is in --out.")
+    add("--resume", metavar="RUN", type=Path, help="Go on from a run's newest checkpoint.")
+    add("--config", metavar="FILE", help="Read settings from a TOML or JSON file.")
+    names = ", ".join(presets.presets_of(agent)) or "none"
+    add("--preset", metavar="NAME", help=f"Tuned settings: {names}. [the environment's own]")
+    add("--no-preset", dest="preset", action="store_const", const=None, help="Use no preset.")
+    add("--json", action="store_true", help="Print the result as one JSON object.")
+    shared, settings = settings_of(Config), settings_of(registry.config_class(agent))
+    parser.add_settings("settings of every agent", (settings[name] for name in shared))
+    parser.add_settings(
+        f"settings of {agent}", (s for s in settings.values() if s.name not in shared)
+    )
+    return parser
+
+
+def _new(agent_name: str, options: dict[str, Any]) -> tuple[Any, Path | None]:
+    from tfagents_lite.envs import lookup
+
+    env, wanted = str(options.pop("env", DEFAULT_ENV)), options.pop("preset", presets.AUTO)
+    out = Path(str(options.pop("out"))) if "out" in options else None
+    overwrite = bool(options.pop("overwrite", False))
+
+    # Check all that can be checked before the slow import of TensorFlow.
+    family = agent_name if agent_name in registry.AGENTS else registry.agent_class(agent_name).name
+    preset = presets.choose_preset(family, env, str(wanted) if wanted else None)
+    config = presets.resolve(registry.config_class(agent_name), family, preset, options)
+    if out:
+        run_folder.require_writable(out, overwrite=overwrite)
+    lookup.look_up(env)
+
+    process.start_tensorflow(process.threads_for(config))
+    return registry.agent_class(agent_name)(env, preset=preset, **options), out
+
+
+def _resumed(options: dict[str, Any]) -> tuple[Any, Path]:
+    folder, env = options.pop("resume"), options.pop("env", None)
+    for name in options.keys() - _RESUME_SETTINGS:
+        raise InputError(
+            f"--resume keeps the run's own settings and folder. Drop --{name.replace('_', '-')}."
+        )
+    changes = read_settings(Config, options)
+    threads = run_folder.read_config(folder).get("threads", 0)
+    process.start_tensorflow(read_count("threads", threads, at_least=0))
+    from tfagents_lite.agents.agent import load
+
+    agent = load(folder, env)
+    if changes.get("steps", agent.steps) < agent.steps - agent.config.num_envs + 1:
+        raise InputError(
+            f"{folder} is already at step {agent.steps:,}. With --resume, --steps is the total."
+        )
+    agent.config = dataclasses.replace(agent.config, **changes)
+    return agent, folder
+
+
+def _train(agent: Any, out: Path | None, overwrite: bool) -> dict[str, Any]:
+    start = time.perf_counter()
+    description, config = agent.describe(), agent.config
+    name, env = description["agent"], description["env"]
+    agent.prepare()  # before there is a folder, since tracing can still refuse the input
+    compile_seconds = time.perf_counter() - start
+
+    out = out or run_folder.new_numbered(Path("runs"), f"{name}-{env}")
+    backend = "compiled" if config.env_backend == "compiled" else "Gymnasium"
+    preset = f"preset {agent.preset}" if agent.preset else "no preset"
+    action = f"Resuming from step {agent.steps:,}:" if agent.steps else "Training"
+    log.info("%s %s on %s (%s environment, %s) in %s", action, name, env, backend, preset, out)
+    quoted = shlex.quote(str(out))
+    try:
+        history = agent.fit(out=out, overwrite=overwrite)
+    except KeyboardInterrupt:
+        log.info("Stopped at step %s. Go on with: train.py --resume %s", f"{agent.steps:,}", quoted)
+        raise
+    log.info("Done after %s steps. Play the policy with: eval.py %s", f"{agent.steps:,}", quoted)
+    return {
+        "run": str(out),
+        "steps": agent.steps,
+        "episodes": agent.record.episodes,
+        "eval_return": history.history.get("eval_return", [None])[-1],
+        "env_backend": config.env_backend,
+        "compile_seconds": compile_seconds,
+        "steps_per_second": history.steps_per_second,
+    }

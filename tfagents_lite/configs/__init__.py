@@ -1,0 +1,1 @@
+"""Settings, presets and the names of agents. Nothing here imports TensorFlow."""

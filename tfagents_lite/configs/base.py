@@ -1,0 +1,103 @@
+"""The settings that agents share."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tfagents_lite.configs.settings import setting, settings_of
+from tfagents_lite.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Settings of every agent. Each period counts steps summed over all environments."""
+
+    # The settings that say which task this is. An exported policy carries them.
+    ENVIRONMENT = ("env_args", "max_episode_steps", "action_mask")
+
+    # The run
+    seed: int = setting(0, "Seed of all randomness in the run.", at_least=0)
+    steps: int = setting(100_000, "Train until this many environment steps.", at_least=0)
+    episodes: int | None = setting(
+        None, "Train until this many episodes, in place of steps.", at_least=1
+    )
+    eval_every: int = setting(
+        10_000, "Steps between evaluations and log rows; 0 for only at the end.", at_least=0
+    )
+    eval_episodes: int = setting(10, "Episodes in each evaluation; 0 for none.", at_least=0)
+    checkpoint_every: int | None = setting(
+        None,
+        "Steps between checkpoints; none for once a minute, 0 for only at the end.",
+        at_least=0,
+    )
+
+    # The environment
+    env_args: dict[str, Any] = setting({}, "Keyword arguments for the environment.")
+    env_backend: Literal["auto", "compiled", "gymnasium"] = setting(
+        "auto", "auto takes a compiled twin where one is the same task."
+    )
+    num_envs: int = setting(1, "Environments that step side by side.", at_least=1, at_most=65_536)
+    workers: int = setting(
+        0, "Processes that share the environments; 0 steps them in this one.", at_least=0
+    )
+    max_episode_steps: int | None = setting(
+        None, "Truncate episodes here, in place of the environment's own limit.", at_least=1
+    )
+    action_mask: bool = setting(True, "Obey the environment's action_mask, if it gives one.")
+    render: bool = setting(False, "Show the first environment in a window while training.")
+    normalize_observations: bool = setting(
+        True, "Standardise Box observations by running statistics, inside the policy."
+    )
+    normalize_rewards: bool = setting(
+        False, "Divide rewards by the running size of the discounted return."
+    )
+
+    # Networks and optimisation
+    hidden_units: tuple[int, ...] = setting(
+        (64, 64), "Widths of the hidden layers.", at_least=1, at_most=65_536
+    )
+    activation: Literal["relu", "tanh", "elu", "silu", "gelu"] = setting(
+        "relu", "Activation of the hidden layers."
+    )
+    discount: float = setting(0.99, "Discount of future rewards.", at_least=0, at_most=1)
+    learning_rate: float = setting(1e-3, "Adam's learning rate.", at_least=0)
+    learning_rate_decay_steps: int | None = setting(
+        None, "Steps over which the learning rate falls linearly.", at_least=1
+    )
+    learning_rate_decay_to: float = setting(
+        0.05, "Fraction of the learning rate that is left after its fall.", at_least=0, at_most=1
+    )
+    max_grad_norm: float | None = setting(None, "Clip each gradient to this norm.", above=0)
+
+    def __post_init__(self) -> None:
+        for name, field in settings_of(type(self)).items():
+            object.__setattr__(self, name, field.read(getattr(self, name)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayConfig(Config):
+    """Settings of agents that learn from a replay buffer."""
+
+    batch_size: int = setting(64, "Samples in each update.", at_least=1, at_most=1_048_576)
+    buffer_size: int = setting(100_000, "Transitions that replay holds.", at_least=1)
+    learning_starts: int = setting(
+        1_000, "Steps of random actions before the first update.", at_least=0
+    )
+    train_every: int = setting(1, "Steps between bursts of updates.", at_least=1)
+    gradient_steps: int = setting(1, "Updates in each burst.", at_least=1)
+    n_step: int = setting(1, "Rewards summed before bootstrapping.", at_least=1, at_most=1_000)
+
+    prioritized: bool = setting(False, "Sample transitions in proportion to their TD error.")
+    priority_alpha: float = setting(0.6, "Exponent of priorities.", at_least=0, at_most=1)
+    priority_beta: float = setting(
+        0.4, "First exponent of importance weights; it rises to 1.", at_least=0, at_most=1
+    )
+    priority_beta_steps: int = setting(100_000, "Steps over which beta rises.", at_least=0)
+    priority_epsilon: float = setting(1e-3, "Added to each absolute TD error.", above=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.buffer_size < self.n_step * self.num_envs:
+            raise InputError(
+                f"buffer_size {self.buffer_size} cannot hold n_step {self.n_step} of num_envs "
+                f"{self.num_envs}. Raise it to at least {self.n_step * self.num_envs}."
+            )

@@ -1,0 +1,55 @@
+"""Read a config file, as editors really save it."""
+
+import codecs
+import json
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tfagents_lite.errors import InputError, first_line
+
+_LARGEST_FILE = 1 << 20
+
+
+def read_config_file(path: Path) -> dict[str, Any]:
+    """The keys and values of a TOML or JSON file. A run's own config.json serves too."""
+    text = _read_text(path)
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+    try:
+        content = json.loads(text, object_pairs_hook=_table) if is_json else tomllib.loads(text)
+        if not isinstance(content, dict):
+            raise ValueError("it must hold names and values")
+        if "format_version" in content and isinstance(content.get("settings"), dict):
+            named = {key: content[key] for key in ("agent", "env") if content.get(key)}
+            content = named | content["settings"]
+        return _table((key.strip().lower().replace("-", "_"), v) for key, v in content.items())
+    except (ValueError, RecursionError) as error:
+        kind = "JSON" if is_json else "TOML"
+        raise InputError(f"{path} is not a valid {kind} config: {first_line(error)}.") from None
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"The config file {path} cannot be read: {error.strerror}.") from None
+    if len(data) > _LARGEST_FILE:
+        raise InputError(f"{path} is over 1 MiB, so it is no config file. Check the path.")
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"Line {line} of {path} is not UTF-8. Save the file as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _table(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"{key} is set twice")
+        table[key] = value
+    return table

@@ -1,0 +1,43 @@
+"""Tuned settings, kept as data: `tuned/AGENT.toml` has one table for each preset."""
+
+import tomllib
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from importlib import resources
+from typing import Any
+
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.settings import read_settings
+from tfagents_lite.errors import InputError
+
+AUTO = "auto"
+
+
+def presets_of(agent: str) -> dict[str, dict[str, Any]]:
+    """An agent's presets by name. In each, `envs` lists patterns of the ids that it serves."""
+    file = resources.files("tfagents_lite.configs") / "tuned" / f"{agent}.toml"
+    return tomllib.loads(file.read_text("utf-8")) if agent.isascii() and file.is_file() else {}
+
+
+def choose_preset(agent: str, env: object, wanted: str | None) -> str | None:
+    """The name of the preset to use: the one asked for, or for `auto` the environment's own."""
+    presets = presets_of(agent)
+    if wanted == AUTO:
+        env_id = env.rpartition(":")[2] if isinstance(env, str) else ""
+        for name, preset in presets.items():
+            if any(fnmatchcase(env_id, pattern) for pattern in preset.get("envs", [])):
+                return name
+        return None
+    if wanted is not None and wanted not in presets:
+        known = f"Choose from {', '.join(presets)}." if presets else "It has none."
+        raise InputError(f"{agent} has no preset named {wanted}. {known}")
+    return wanted
+
+
+def resolve(
+    config_class: type[Config], agent: str, preset: str | None, settings: Mapping[str, Any]
+) -> Any:
+    """Lay the settings over the preset, and both over the defaults."""
+    tuned = presets_of(agent)[preset] if preset else {}
+    tuned.pop("envs", None)
+    return config_class(**read_settings(config_class, {**tuned, **settings}))

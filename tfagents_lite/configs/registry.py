@@ -1,0 +1,34 @@
+"""From an agent's name to its classes, without importing it until it is needed."""
+
+from typing import Any
+
+from tfagents_lite.configs import algorithms
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.imports import import_object
+from tfagents_lite.errors import InputError, suggest
+
+DEFAULT_AGENT = "dqn"
+AGENTS: dict[str, tuple[str, type[Config]]] = {
+    "dqn": ("tfagents_lite.agents.dqn:DQN", algorithms.DQNConfig),
+}
+
+
+def agent_class(name: str) -> Any:
+    """The class for a built-in name such as `dqn`, or for a user's `module:Class`."""
+    if name not in AGENTS and ":" not in name:
+        mend = suggest(name, AGENTS) or f" Choose from {', '.join(AGENTS)}, or give module:Class."
+        raise InputError(f"There is no agent named {name}.{mend}")
+    found = import_object(AGENTS[name][0] if name in AGENTS else name)
+    if not (isinstance(found, type) and hasattr(found, "config_class")):
+        raise InputError(f"{name} is not an agent. Name a subclass of tfagents_lite.Agent.")
+    return found
+
+
+def config_class(name: str) -> type[Config]:
+    return AGENTS[name][1] if name in AGENTS else agent_class(name).config_class
+
+
+def name_of(agent: type) -> str:
+    """The name under which `agent_class` finds a class again."""
+    path = f"{agent.__module__}:{agent.__qualname__}"
+    return next((name for name, (known, _) in AGENTS.items() if known == path), path)

@@ -1,0 +1,171 @@
+"""Declare settings, and read their values from keyword arguments, flags and files alike."""
+
+import dataclasses
+import functools
+import json
+import math
+import numbers
+import os
+import types
+import typing
+from collections.abc import Iterable, Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Any, Literal
+
+from tfagents_lite.errors import InputError, first_line, suggest
+
+_LARGEST_INTEGER = 2**62  # counters are int64 in the graph
+_SWITCH_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def setting(
+    default: Any,
+    help: str,
+    *,
+    at_least: float | None = None,
+    above: float | None = None,
+    at_most: float | None = None,
+) -> Any:
+    """A config field with its help text and range. A subclass may restate just the default."""
+    metadata = {"help": help, "at_least": at_least, "above": above, "at_most": at_most}
+    if isinstance(default, dict):
+        return dataclasses.field(default_factory=default.copy, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    """All that is known about one config field."""
+
+    name: str
+    kind: Any
+    optional: bool
+    default: Any
+    help: str = ""
+    at_least: float | None = None
+    above: float | None = None
+    at_most: float | None = None
+
+    def read(self, value: Any) -> Any:
+        """Convert a value, typed or spelled out, to this setting's type, and check its range."""
+        if self.optional and (value is None or str(value).lower() in ("none", "null")):
+            return None
+        try:
+            return self._convert(value, self.kind)
+        except (ValueError, TypeError, InvalidOperation):
+            raise InputError(f"{self.name} must be {self._expected()}, got {value!r}.") from None
+
+    def _convert(self, value: Any, kind: Any) -> Any:
+        origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+        if origin is tuple:
+            return tuple(self._convert(item, arguments[0]) for item in _items(value))
+        if origin is dict:
+            return dict(value)
+        if origin is Literal:
+            return arguments[arguments.index(str(value).strip().lower().replace("_", "-"))]
+        if kind is bool:
+            word = {"0": "false", "1": "true"}.get(str(value), str(value).strip().lower())
+            if word not in _SWITCH_WORDS:
+                raise ValueError
+            return _SWITCH_WORDS[word]
+        if kind in (int, float):
+            return self._in_range(_number(value, kind))
+        return os.fspath(value) if kind is str else value
+
+    def _in_range(self, number: float) -> float:
+        if (
+            (self.at_least is not None and number < self.at_least)
+            or (self.above is not None and number <= self.above)
+            or (self.at_most is not None and number > self.at_most)
+        ):
+            raise ValueError
+        return number
+
+    def _expected(self) -> str:
+        origin = typing.get_origin(self.kind)
+        if origin is Literal:
+            return "one of " + ", ".join(typing.get_args(self.kind))
+        nouns = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+        nouns |= {tuple: "a list of numbers", dict: "a table of names and values"}
+        bounds = {"at least": self.at_least, "above": self.above, "at most": self.at_most}
+        limits = " and ".join(f"{word} {b:,}" for word, b in bounds.items() if b is not None)
+        noun = nouns.get(origin or self.kind, str(self.kind))
+        return f"{noun}, {limits}" if limits else noun
+
+
+@functools.cache
+def settings_of(config_class: type) -> dict[str, Setting]:
+    """The settings of a config dataclass, in the order of their declaration."""
+    hints = typing.get_type_hints(config_class)
+    settings = {}
+    for field in dataclasses.fields(config_class):
+        declarations = (
+            getattr(base, "__dataclass_fields__", {}).get(field.name)
+            for base in config_class.__mro__
+        )
+        metadata = next((dict(d.metadata) for d in declarations if d and d.metadata), {})
+        kind = hints[field.name]
+        union = typing.get_origin(kind) in (types.UnionType, typing.Union)
+        optional = union and types.NoneType in typing.get_args(kind)
+        if optional:
+            kind = next(a for a in typing.get_args(kind) if a is not types.NoneType)
+        factory = field.default_factory
+        default = field.default if factory is dataclasses.MISSING else factory()
+        settings[field.name] = Setting(field.name, kind, optional, default, **metadata)
+    return settings
+
+
+def read_settings(config_class: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Check and convert some of a config's values, without filling in the others."""
+    known = settings_of(config_class)
+    for name in values:
+        if name not in known:
+            agent = config_class.__name__.removesuffix("Config") or "The agent"
+            mend = suggest(name, known) or " train.py AGENT --help lists them."
+            raise InputError(f"{agent} has no setting named {name}.{mend}")
+    return {name: known[name].read(value) for name, value in values.items()}
+
+
+def read_count(name: str, value: Any, *, at_least: int) -> int:
+    """Check a whole number that is an argument rather than a config field."""
+    return Setting(name, int, optional=False, default=None, at_least=at_least).read(value)
+
+
+def as_json(config: Any) -> dict[str, Any]:
+    """A config's values, ready to be stored."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        raise TypeError(f"a {type(value).__name__} is not a JSON value")
+
+    values = {name: getattr(config, name) for name in settings_of(type(config))}
+    try:
+        return json.loads(json.dumps(values, default=plain))
+    except TypeError as error:
+        raise InputError(
+            f"The settings cannot be stored: {first_line(error)}. In place of such env_args, "
+            "pass a function that makes the environment."
+        ) from None
+
+
+def _items(value: Any) -> list[Any]:
+    """The items of a list, also where it is spelled `64,64` or `[64, 64]` or is one number."""
+    if isinstance(value, str):
+        return value.strip("[]() ").replace(",", " ").split()
+    if not isinstance(value, Iterable):
+        return [value]
+    return [part for item in value for part in (_items(item) if isinstance(item, str) else [item])]
+
+
+def _number(value: Any, kind: type) -> Any:
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
+        raise TypeError
+    exact = Decimal(str(value))  # reads 1e5 and 100_000, and keeps every digit of a large seed
+    if not math.isfinite(exact):
+        raise ValueError
+    if kind is int and (abs(exact) > _LARGEST_INTEGER or exact != int(exact)):
+        raise ValueError
+    return kind(exact)

@@ -1,0 +1,62 @@
+"""The interface through which the loop steps a batch of environments."""
+
+from typing import NamedTuple, Protocol
+
+import tensorflow as tf
+
+from tfagents_lite.spaces import Observation, Spaces
+from tfagents_lite.state import Arrays
+
+EPISODE_LOG_SIZE = 4096  # the loop returns to Python once this many episodes have ended
+
+
+class Episode(NamedTuple):
+    step: int  # the run's step counter when it ended
+    total_reward: float
+    length: int
+
+
+class Outcome(NamedTuple):
+    """The environments' half of a `Transition`. Rewards are float64, so that scores add up."""
+
+    reward: tf.Tensor
+    next_observation: Observation
+    terminated: tf.Tensor
+    truncated: tf.Tensor
+    valid: tf.Tensor
+
+
+class EnvBatch(Protocol):
+    """N environments that begin a new episode as soon as one ends.
+
+    `observation` and `step` build graph operations; the other methods are called between graphs.
+    """
+
+    spaces: Spaces
+    num_envs: int
+    max_episode_steps: int | None
+    compiled: bool  # whether `step` can be part of an XLA program
+    ended: tf.Variable  # episodes since `take_episodes`
+    healthy: tf.Variable  # false once `raise_fault` has something to raise
+    broke_episodes: bool  # set when open episodes were dropped; the reader clears it
+
+    def observation(self) -> Observation:
+        """What the next actions are chosen from."""
+
+    def step(self, action: tf.Tensor, step: tf.Tensor) -> Outcome:
+        """Apply actions in the environment's units. `step` is the counter after this step."""
+
+    def begin(self, first_seed: int) -> None:
+        """Start a new episode everywhere, seeded with `first_seed`, the next number, and so on."""
+
+    def take_episodes(self) -> list[Episode]:
+        """The episodes that have ended since the last call."""
+
+    def raise_fault(self, where: str) -> None:
+        """Raise what went wrong inside the graph, if anything did."""
+
+    def snapshot(self) -> Arrays: ...
+
+    def restore(self, arrays: Arrays) -> None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,92 @@
+"""Find what an environment's name stands for. This needs no TensorFlow, so a typo fails fast."""
+
+import inspect
+import sys
+import sysconfig
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+
+from tfagents_lite.configs.imports import import_module, require_importable
+from tfagents_lite.errors import InputError, first_line, missing_extra, suggest
+
+_EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "pygame": "video"}  # word in the error: extra
+
+
+def look_up(name: str) -> EnvSpec | Callable[..., Any]:
+    """Resolve `Id`, `module:Id` or `module:function`."""
+    module_name, colon, env_id = name.strip().partition(":")
+    module = import_module(module_name) if colon else None
+    env_id = env_id if colon else module_name
+    if env_id in gym.registry:
+        return gym.registry[env_id]
+    if callable(found := getattr(module, env_id, None)):
+        return found
+    try:
+        namespace, base, version = parse_env_id(env_id)
+    except gym.error.Error:
+        pass
+    else:
+        latest = find_highest_version(namespace, base)
+        if version is None and latest is not None:
+            return gym.registry[get_env_id(namespace, base, latest)]
+    nearest = suggest(env_id, [*reversed(gym.registry), *(vars(module) if module else ())])
+    mend = nearest or " Give a Gymnasium id, module:Id or module:function."
+    raise InputError(f"There is no environment named {name}.{mend}")
+
+
+def make(target: EnvSpec | Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """Make one environment from what `look_up` found."""
+    name = target.id if isinstance(target, EnvSpec) else getattr(target, "__name__", "the factory")
+    try:
+        return gym.make(target, **arguments) if isinstance(target, EnvSpec) else target(**arguments)
+    except gym.error.DependencyNotInstalled as error:
+        raise explain_missing(name, error) from None
+    except (TypeError, ValueError, KeyError, gym.error.Error) as error:
+        if isinstance(error, InputError) or not (arguments or isinstance(error, TypeError)):
+            raise
+        cause = first_line(error).partition(" was raised from")[0]
+        raise InputError(
+            f"{name} cannot be made with env_args {arguments}: {cause}. Check their names and values."
+        ) from error
+
+
+def explain_missing(name: str, error: gym.error.DependencyNotInstalled) -> InputError:
+    for word, extra in _EXTRAS.items():
+        if word in str(error).lower():
+            return missing_extra(name, extra)
+    return InputError(f"{name} needs another package: {first_line(error)}.")
+
+
+def name_of_factory(factory: Callable[..., Any]) -> str | None:
+    """The `module:function` under which another process can find a factory, if there is one."""
+    module, name = getattr(factory, "__module__", ""), getattr(factory, "__qualname__", "")
+    found = module != "__main__" and getattr(sys.modules.get(module), name, None) is factory
+    return f"{module}:{name}" if found else None
+
+
+def require_trusted(name: str, stored_in: Path) -> None:
+    """Refuse a stored name that would let the folder's author call a function of their choice.
+
+    A stored `module:function` must be an environment class, or a function of the user's own.
+    """
+    if ":" not in name:
+        return
+    mend = "If you trust it, name that environment yourself, with --env or env=."
+    require_importable(name, stored_in, mend)
+    target = look_up(name)
+    if isinstance(target, EnvSpec) or all(hasattr(target, verb) for verb in ("reset", "step")):
+        return
+    libraries = [sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")]
+    file = Path(target.__code__.co_filename) if inspect.isfunction(target) else None
+    if (
+        file is None
+        or not file.is_file()
+        or "site-packages" in file.parts
+        or any(file.is_relative_to(library) for library in libraries)
+        or target.__module__.partition(".")[0] == "tfagents_lite"
+    ):
+        raise InputError(f"{stored_in} names {name}, which is not called on its word. {mend}")

@@ -1,0 +1,173 @@
+"""From whatever the user calls an environment to batches for training and for evaluation."""
+
+import copy
+import dataclasses
+import functools
+import json
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import VectorEnv
+
+from tfagents_lite.configs.base import Config
+from tfagents_lite.envs import lookup
+from tfagents_lite.envs.batch import EnvBatch
+from tfagents_lite.envs.classic import TWINS
+from tfagents_lite.envs.compiled import CompiledBatch, CompiledEnv
+from tfagents_lite.envs.host import HostBatch
+from tfagents_lite.envs.pools import LocalPool, Pool, ProcessPool
+from tfagents_lite.envs.vector import pool_of
+from tfagents_lite.errors import InputError, first_line
+
+_LARGEST_EVALUATION_BATCH = 1024
+
+
+class EnvSource:
+    """Makes batches from an id, an Env, a factory, a VectorEnv or a compiled environment.
+
+    Attributes:
+        name: What finds the environment again in another process, or None if nothing does.
+        config: The settings as given, with the backend and the number of environments settled.
+    """
+
+    def __init__(
+        self, env: Any, config: Config, *, num_envs_chosen: bool = False, twin: bool = True
+    ):
+        self.name: str | None = None
+        self._first: Any = env
+        self._target: EnvSpec | Callable[..., Any] | None = None
+        self._arguments = config.env_args
+        self._render = config.render
+        self.config = config
+        if isinstance(env, gym.Env | VectorEnv | CompiledEnv):
+            if config.env_args:
+                raise InputError("env_args cannot change an environment that is already made.")
+            self._name_instance(env)
+        elif isinstance(env, str | EnvSpec) or callable(env):
+            self._target = lookup.look_up(env) if isinstance(env, str) else env
+            self.name = env if isinstance(env, str) else lookup.name_of_factory(env)
+            self._first = (self._twin() if twin else None) or self._maker(first=True)()
+        if not isinstance(self._first, gym.Env | VectorEnv | CompiledEnv):
+            raise InputError(
+                "env must be an id, a gymnasium.Env, a VectorEnv, a CompiledEnv or a function that "
+                f"returns one, got {type(self._first).__name__}."
+            )
+        self._settle(num_envs_chosen)
+
+    def for_training(self, seed: int) -> EnvBatch:
+        if isinstance(self._first, CompiledEnv):
+            return self._compiled(self.config.num_envs, seed)
+        return self._host(self._training_pool(), seed)
+
+    def for_evaluation(self, episodes: int) -> EnvBatch | None:
+        """Environments apart from the training ones, or None if there can be no others."""
+        if isinstance(self._first, CompiledEnv):
+            return self._compiled(min(episodes, _LARGEST_EVALUATION_BATCH), 0)
+        try:
+            env = self._maker()() if self._target else copy.deepcopy(self._first)
+        except Exception:
+            if self._target:
+                raise
+            return None  # it holds a connection, a process or the like
+        if env is self._first:
+            return None
+        return self._host(pool_of(env) if isinstance(env, VectorEnv) else LocalPool([env]), 0)
+
+    def _twin(self) -> CompiledEnv | None:
+        spec, config = self._target, self.config
+        if config.env_backend == "gymnasium" or not isinstance(spec, EnvSpec):
+            return None
+        twin = TWINS.get(str(spec.entry_point))
+        changed = spec.kwargs or spec.additional_wrappers or config.env_args
+        if twin is None or changed or config.render or config.workers:
+            return None
+        env = twin()
+        env.max_episode_steps = spec.max_episode_steps
+        return env
+
+    def _name_instance(self, env: Any) -> None:
+        """What `gymnasium.make` made, and nobody wrapped, can be made again from its id."""
+        spec = env.spec if isinstance(env, gym.Env) else None
+        if spec is None or spec.additional_wrappers or spec.id not in gym.registry:
+            return
+        arguments = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
+        try:
+            if json.loads(json.dumps(arguments)) != arguments:
+                return
+        except (TypeError, ValueError):
+            return
+        self.name = spec.id
+        limit = self.config.max_episode_steps
+        if spec.max_episode_steps != gym.registry[spec.id].max_episode_steps:
+            limit = limit or spec.max_episode_steps
+        self.config = dataclasses.replace(self.config, env_args=arguments, max_episode_steps=limit)
+
+    def _settle(self, num_envs_chosen: bool) -> None:
+        config, env = self.config, self._first
+        backend = "compiled" if isinstance(env, CompiledEnv) else "gymnasium"
+        if config.env_backend == "compiled" != backend:
+            raise InputError(
+                f"{self.name or 'The environment'} has no compiled twin with these arguments "
+                "(twins take no env_args, workers or render). Set env_backend to auto."
+            )
+        if backend == "compiled" and (config.env_backend == "gymnasium" or config.workers):
+            raise InputError("This is a compiled environment. Drop env_backend and workers.")
+        num_envs = config.num_envs
+        if isinstance(env, VectorEnv):
+            if num_envs_chosen and num_envs != env.num_envs:
+                raise InputError(
+                    f"num_envs is {num_envs}, but the vector environment holds {env.num_envs}. "
+                    "Make the two agree."
+                )
+            num_envs = env.num_envs
+        elif isinstance(env, gym.Env) and not self._target and not num_envs_chosen:
+            num_envs = 1
+        self.config = dataclasses.replace(config, env_backend=backend, num_envs=num_envs)
+
+    def _maker(self, first: bool = False) -> Callable[[], Any]:
+        if self._target is None:
+            return functools.partial(_copy, self._first)
+        arguments = dict(self._arguments)
+        if self._render and first:
+            arguments["render_mode"] = "human"
+        if isinstance(self._target, EnvSpec) and self.config.max_episode_steps:
+            arguments["max_episode_steps"] = self.config.max_episode_steps
+        return functools.partial(lookup.make, self._target, arguments)
+
+    def _training_pool(self) -> Pool:
+        if isinstance(self._first, VectorEnv):
+            return pool_of(self._first)
+        others = [self._maker()] * (self.config.num_envs - 1)
+        if self.config.workers:
+            if self._target:
+                self._first.close()
+            return ProcessPool([self._maker(first=True), *others], self.config.workers)
+        envs = [self._first, *(make() for make in others)]
+        if len({id(env.unwrapped) for env in envs}) < len(envs):
+            raise InputError(
+                f"num_envs is {len(envs)}, but the function returns the same environment each "
+                "time. Let it make a new one, or set num_envs to 1."
+            )
+        return LocalPool(envs)
+
+    def _compiled(self, num_envs: int, seed: int) -> EnvBatch:
+        limit, use_mask = self.config.max_episode_steps, self.config.action_mask
+        return CompiledBatch(self._first, num_envs, seed, limit, use_mask)
+
+    def _host(self, pool: Pool, seed: int) -> EnvBatch:
+        try:
+            return HostBatch(pool, seed, self.config.max_episode_steps, self.config.action_mask)
+        except gym.error.DependencyNotInstalled as error:  # rendering asks for it at first reset
+            raise lookup.explain_missing("Rendering", error) from None
+
+
+def _copy(env: gym.Env) -> gym.Env:
+    try:
+        return copy.deepcopy(env)
+    except Exception as error:
+        raise InputError(
+            f"Several environments are needed, and this one cannot be copied: {first_line(error)}. "
+            "Pass a function that makes it."
+        ) from None

@@ -1,0 +1,33 @@
+"""The toolkit's two kinds of error, and help with wording them."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something the caller supplied cannot be used. The message names the cause and the mend."""
+
+
+class TrainingError(RuntimeError):
+    """Training cannot go on: NaN, an empty action mask, a dead worker, a full disk."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return " Did you mean X?" for the nearest choice, or "" when none is near."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
+
+
+def missing_extra(purpose: str, extra: str) -> InputError:
+    """The error for a feature whose optional packages are not installed."""
+    return InputError(
+        f"{purpose} needs the {extra} extra. In the tfagents_lite checkout, run: "
+        f'pip install ".[{extra}]"'
+    )
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's message, cut to what fits inside one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300].rstrip(".") if lines else type(error).__name__

@@ -1,0 +1,72 @@
+"""Build and run the graphs that hold a whole loop."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+_EXECUTOR = "SINGLE_THREADED_EXECUTOR"
+
+
+def counter(shape: Sequence[int] = ()) -> tf.Variable:
+    """An integer variable at zero. It is int64, since TensorFlow keeps int32 ones off the GPU."""
+    return tf.Variable(tf.zeros(shape, tf.int64), trainable=False)
+
+
+def repeat_while(condition: Callable[[], tf.Tensor], body: Callable[[], object]) -> None:
+    """A graph loop whose state is all in variables."""
+
+    def iterate(unused: tf.Tensor) -> list[tf.Tensor]:
+        body()
+        return [unused]
+
+    tf.while_loop(lambda _: condition(), iterate, [tf.constant(0)], parallel_iterations=1)
+
+
+def run_if(condition: tf.Tensor, body: Callable[[], object]) -> None:
+    """A graph branch whose effects are all on variables."""
+
+    def run() -> None:
+        body()
+
+    tf.cond(condition, run, lambda: None)
+
+
+def where_rows(condition: tf.Tensor, chosen: Any, other: Any) -> Any:
+    """`tf.where` by first axis, over nested tensors of any rank."""
+
+    def select(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+        return tf.where(tf.reshape(condition, [-1] + [1] * (b.shape.rank - 1)), a, b)
+
+    return tf.nest.map_structure(select, chosen, other)
+
+
+class Program:
+    """A function of int64 scalars, traced once, that returns a list of tensors.
+
+    With `xla` it is compiled whole. Without, it may call Python through `tf.numpy_function`,
+    and it runs on the caller's thread: environments that belong to a thread keep working,
+    signal handlers run, and a callback costs a fifth of what it does on TensorFlow's own threads.
+    That holds for callbacks inside `tf.while_loop`, but not inside `tf.cond`.
+    """
+
+    def __init__(self, function: Callable[..., list[tf.Tensor]], arguments: int, *, xla: bool):
+        self._xla = xla
+        signature = [tf.TensorSpec([], tf.int64)] * arguments
+        self.function = tf.function(function, signature, autograph=False, jit_compile=xla)
+        # Loops traced for this executor stay functional, which is the only form it can run.
+        with tf.experimental.function_executor_type(None if xla else _EXECUTOR):
+            self._graph = self.function.get_concrete_function()
+            self._graph.add_to_graph()
+
+    def __call__(self, *arguments: int) -> list[tf.Tensor]:
+        tensors = [tf.constant(argument, tf.int64) for argument in arguments]
+        if self._xla:
+            return self._graph(*tensors)
+        # A tf.function is handed to a thread pool, whereas a single eager operation runs in place.
+        return tf.raw_ops.StatefulPartitionedCall(
+            args=tensors + self._graph.captured_inputs,
+            Tout=[output.dtype for output in self._graph.outputs],
+            f=self._graph,
+            executor_type=_EXECUTOR,
+        )

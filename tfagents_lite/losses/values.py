@@ -1,0 +1,45 @@
+"""Targets and losses of action values. B counts samples and A actions."""
+
+import tensorflow as tf
+
+
+def greedy(values: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+    """The legal action of the highest value. values, mask: [B, A] -> [B]."""
+    if mask is not None:
+        values = tf.where(mask, values, values.dtype.min)
+    return tf.argmax(values, axis=-1)
+
+
+def select(values: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
+    """Each sample's value of its action. values: [B, A], action: [B] -> [B]."""
+    chosen = tf.range(values.shape[-1], dtype=action.dtype) == action[..., None]
+    return tf.reduce_sum(tf.where(chosen, values, 0.0), axis=-1)
+
+
+def q_learning_target(
+    reward: tf.Tensor,
+    discount: tf.Tensor,
+    next_values: tf.Tensor,
+    choosing_values: tf.Tensor,
+    next_mask: tf.Tensor | None = None,
+) -> tf.Tensor:
+    """The reward plus the discounted value of the best legal next action.
+
+    reward, discount: [B]; the others: [B, A] -> [B]. `choosing_values` picks that action:
+    `next_values` again for Q-learning, the online network's for double Q-learning.
+    """
+    next_value = select(next_values, greedy(choosing_values, next_mask))
+    if next_mask is not None:  # an episode may be truncated where no action is legal
+        next_value = tf.where(tf.reduce_any(next_mask, axis=-1), next_value, 0.0)
+    return tf.stop_gradient(reward + discount * next_value)
+
+
+def huber(error: tf.Tensor) -> tf.Tensor:
+    """Half the square within 1 of zero, and linear beyond."""
+    size = tf.abs(error)
+    return tf.where(size < 1.0, 0.5 * tf.square(error), size - 0.5)
+
+
+def squared(error: tf.Tensor) -> tf.Tensor:
+    """Half the square, so that it agrees with `huber` near zero."""
+    return 0.5 * tf.square(error)

@@ -1,0 +1,1 @@
+"""Keras layers and models: encoders, networks, action heads and distributions."""

@@ -1,0 +1,101 @@
+"""Build an agent's networks from its settings, or around the user's own Keras model."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+from gymnasium.spaces import Dict, Tuple
+from keras import layers
+
+from tfagents_lite import seeds
+from tfagents_lite.configs.base import Config
+from tfagents_lite.errors import InputError, first_line
+from tfagents_lite.networks.encoder import ObservationEncoder
+
+
+class NetworkBuilder:
+    """Makes models that take the encoder's output. Every initialiser is seeded by the run's seed."""
+
+    def __init__(self, encoder: ObservationEncoder, config: Config, own: keras.Model | None):
+        if own is not None and not isinstance(own, keras.Layer):
+            raise InputError(f"network must be a Keras 3 model, got {type(own).__name__}.")
+        self._encoder, self._config, self._own = encoder, config, own
+        self._seeds = (seeds.derive(config.seed, "weights", n) for n in itertools.count())
+
+    def actor(self, size: int, output_gain: float = 1.0) -> keras.Model:
+        """The network that chooses actions: the user's if there is one, with `size` outputs.
+
+        A linear layer is added to the user's model unless it has that many outputs already.
+        """
+
+        def head(features: Any) -> Any:
+            complete = self._own is not None and features.shape[-1] == size
+            return features if complete else self._dense(features, size, gain=output_gain)
+
+        return self._model("actor", self._own_or_hidden, head)
+
+    def dueling(self, actions: int) -> keras.Model:
+        """Action values as a state's value plus advantages of mean zero (Wang et al., 2016)."""
+
+        def head(features: Any) -> Any:
+            advantages = self._dense(features, actions)
+            centred = advantages - keras.ops.mean(advantages, axis=1, keepdims=True)
+            return self._dense(features, 1) + centred
+
+        return self._model("dueling", self._own_or_hidden, head)
+
+    def _model(self, name: str, body: Callable[..., Any], head: Callable[..., Any]) -> keras.Model:
+        inputs = [keras.Input(shape) for shape in self._encoder.feature_shapes]
+        return keras.Model(inputs, head(body(inputs)), name=name)
+
+    def _own_or_hidden(self, inputs: list[Any]) -> Any:
+        return self._hidden(inputs) if self._own is None else self._apply_own(self._own, inputs)
+
+    def _hidden(self, inputs: list[Any]) -> Any:
+        features = _joined(inputs)
+        for units in self._config.hidden_units:
+            features = self._dense(features, units, self._config.activation)
+        return features
+
+    def _dense(
+        self, features: Any, units: int, activation: str | None = None, gain: float = 1.0
+    ) -> Any:
+        # Uniform within 1 / sqrt(inputs), biases too: what the published recipes were tuned with.
+        limit = gain / math.sqrt(features.shape[-1])
+        kernel, bias = (
+            keras.initializers.RandomUniform(-limit, limit, next(self._seeds)) for _ in range(2)
+        )
+        dense = layers.Dense(units, activation, kernel_initializer=kernel, bias_initializer=bias)
+        return dense(features)
+
+    def _apply_own(self, model: keras.Model, inputs: list[Any]) -> Any:
+        spaces = self._encoder.spaces
+        declared = getattr(model, "input", None)
+        takes_one = isinstance(model, keras.Sequential) or isinstance(declared, keras.KerasTensor)
+        joins = takes_one and isinstance(spaces.observation, Dict | Tuple) and len(inputs) > 1
+        given = _joined(inputs) if joins else inputs[0] if takes_one else spaces.unflatten(inputs)
+        try:
+            outputs = model(given)
+        except (ValueError, TypeError, RuntimeError) as error:
+            shapes = keras.tree.map_structure(lambda x: str(x.shape), given)
+            raise InputError(
+                f"network must take encoded observations of shape {shapes}: {first_line(error)}."
+            ) from error
+        if not isinstance(outputs, keras.KerasTensor):
+            raise InputError(f"network must return one tensor, got a {type(outputs).__name__}.")
+        self._seed_dropout(model)
+        return _joined([outputs])
+
+    def _seed_dropout(self, model: keras.Model) -> None:
+        weights = {id(weight) for weight in model.weights}
+        for variable in model.variables:
+            if id(variable) not in weights and variable.name == "seed_generator_state":
+                variable.assign(np.array([next(self._seeds), 0], variable.dtype))
+
+
+def _joined(inputs: list[Any]) -> Any:
+    flat = [x if len(x.shape) == 2 else layers.Flatten()(x) for x in inputs]
+    return flat[0] if len(flat) == 1 else layers.Concatenate()(flat)

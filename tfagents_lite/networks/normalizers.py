@@ -1,0 +1,63 @@
+"""Running statistics of observations and rewards."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfagents_lite.transition import Transition
+
+_ROUNDING = 1e-14  # a spread this small beside the mean is float64's rounding, not variation
+
+
+def _zeros(shape: Sequence[int]) -> tf.Variable:
+    return tf.Variable(tf.zeros(shape, tf.float64), trainable=False)
+
+
+class RunningMoments:
+    """Mean and standard deviation by Welford's method, in float64 and with no fixed epsilon.
+
+    So they hold at any scale and offset.
+    """
+
+    def __init__(self, shape: Sequence[int]):
+        self.count, self.mean, self.squares = _zeros(()), _zeros(shape), _zeros(shape)
+
+    def update(self, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Take in a batch. Return the mean, and 1 / deviation (0 for what has never varied)."""
+        values = tf.cast(values, tf.float64)
+        count = self.count.assign_add(values.shape[0])
+        before = values - self.mean
+        mean = self.mean.assign_add(tf.reduce_sum(before, 0) / count)
+        squares = self.squares.assign_add(tf.reduce_sum(before * (values - mean), 0))
+        variance = squares / count
+        varies = variance > tf.square(_ROUNDING * mean)
+        return mean, tf.where(varies, tf.math.rsqrt(variance), tf.constant(0.0, tf.float64))
+
+    def parts(self) -> dict[str, Any]:
+        return {"count": self.count, "mean": self.mean, "squares": self.squares}
+
+
+class RewardScale:
+    """Divides rewards by the root mean square of the discounted return so far.
+
+    The usual divisor is its standard deviation, which vanishes when every return is the same.
+    """
+
+    def __init__(self, num_envs: int, discount: float):
+        self._discount = discount
+        self._returns, self._count, self._squares = _zeros([num_envs]), _zeros(()), _zeros(())
+
+    def update(self, transition: Transition) -> None:
+        returns = self._returns * self._discount + tf.cast(transition.reward, tf.float64)
+        self._count.assign_add(returns.shape[0])
+        self._squares.assign_add(tf.reduce_sum(tf.square(returns)))
+        done = transition.terminated | transition.truncated
+        self._returns.assign(tf.where(done, tf.zeros_like(returns), returns))
+
+    def __call__(self, reward: tf.Tensor) -> tf.Tensor:
+        scale = tf.sqrt(tf.math.divide_no_nan(self._count, self._squares))
+        return reward * tf.cast(scale, reward.dtype)
+
+    def parts(self) -> dict[str, Any]:
+        return {"returns": self._returns, "count": self._count, "squares": self._squares}

@@ -1,0 +1,35 @@
+"""A slowly moving copy of a network."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+class TargetNetwork:
+    """Runs a model with weights of its own, so the model need not be one that Keras can clone.
+
+    It copies every variable, batch normalisation's statistics included.
+    """
+
+    def __init__(self, model: keras.Model):
+        self._model = model
+        self._sources = [*model.trainable_variables, *model.non_trainable_variables]
+        self._trainable = len(model.trainable_variables)
+        self.variables = [tf.Variable(source.value, trainable=False) for source in self._sources]
+
+    def __call__(self, inputs: Any) -> Any:
+        values = [tf.convert_to_tensor(variable) for variable in self.variables]
+        trainable, others = values[: self._trainable], values[self._trainable :]
+        return self._model.stateless_call(trainable, others, inputs, training=False)[0]
+
+    def follow(self, rate: float) -> None:
+        """Move this fraction of the way to the model. At 1 the copy is exact."""
+        for variable, source in zip(self.variables, self._sources, strict=True):
+            if rate == 1 or not variable.dtype.is_floating:
+                variable.assign(source.value)
+            else:
+                variable.assign_add(rate * (source.value - variable))
+
+    def parts(self) -> dict[str, Any]:
+        return {str(index): variable for index, variable in enumerate(self.variables)}

@@ -1,0 +1,1 @@
+"""From observation to action: the live Keras model, and its SavedModel."""

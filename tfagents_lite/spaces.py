@@ -1,0 +1,240 @@
+"""What an environment's observations and actions look like.
+
+Inside the toolkit an observation is a flat dict of batched tensors, keyed like the inputs of the
+exported policy. An action mask is one more entry, so it travels wherever the observation does.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Tuple
+
+from tfagents_lite.errors import InputError
+
+MASK = "action_mask"
+Observation = dict[str, tf.Tensor]
+
+_ARRAY_SPACES = (Box, Discrete, MultiDiscrete, MultiBinary)
+_HUGE = 1e30  # environments often write the largest float where they mean infinity
+
+
+class Leaf(NamedTuple):
+    """One array of an observation, and the keys that lead to it."""
+
+    path: tuple[str | int, ...]
+    space: Any
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """An environment's two spaces, and the dtype of its action mask if it gives one."""
+
+    observation: Any
+    action: Any
+    mask_dtype: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.action, _ARRAY_SPACES):
+            raise InputError(
+                f"No agent acts in a {type(self.action).__name__} space. Wrap the environment so "
+                "that its actions are Discrete, MultiDiscrete, MultiBinary or Box."
+            )
+        if not self.leaves:
+            raise InputError("The observation space is empty. Give it at least one entry.")
+        if self.mask_dtype and not self.choices:
+            raise InputError(
+                f"The environment gives an action mask for {type(self.action).__name__} actions, "
+                "but masks serve Discrete and MultiDiscrete ones. Turn off action_mask."
+            )
+
+    @cached_property
+    def leaves(self) -> dict[str, Leaf]:
+        """The arrays that make up an observation, by input name."""
+        leaves: dict[str, Leaf] = {}
+        for leaf in _walk(self.observation, ()):
+            prefix = () if isinstance(self.observation, Dict) else ("observation",)
+            name = "_".join(map(str, prefix + leaf.path))
+            if name in leaves:
+                raise InputError(f"Two entries of the observation are named {name}. Rename one.")
+            leaves[name] = leaf
+        return leaves
+
+    @cached_property
+    def choices(self) -> list[int]:
+        """The number of options in each part of a Discrete or MultiDiscrete action."""
+        if isinstance(self.action, Discrete):
+            return [int(self.action.n)]
+        return self.action.nvec.ravel().tolist() if isinstance(self.action, MultiDiscrete) else []
+
+    @cached_property
+    def inputs(self) -> dict[str, tf.TensorSpec]:
+        """The policy's inputs, each with a batch axis of any length."""
+        forms = {name: (space.shape, space.dtype) for name, (_, space) in self.leaves.items()}
+        if self.mask_dtype:
+            forms.setdefault(MASK, ((sum(self.choices),), self.mask_dtype))
+        return {n: tf.TensorSpec((None, *shape), dtype, n) for n, (shape, dtype) in forms.items()}
+
+    @property
+    def action_size(self) -> int:
+        """How many numbers make up an action."""
+        return math.prod(self.action.shape)
+
+    @property
+    def agent_action(self) -> tf.TensorSpec:
+        """An action in the agent's units: indices from 0, or a flat vector within [-1, 1]."""
+        shape = () if isinstance(self.action, Discrete) else (self.action_size,)
+        return tf.TensorSpec((None, *shape), tf.int64 if self.choices else tf.float32)
+
+    def playable(self, masks: np.ndarray) -> np.ndarray:
+        """Which of a batch of masks allow some option in every part of the action."""
+        starts = np.cumsum([0, *self.choices[:-1]])
+        return np.logical_or.reduceat(masks != 0, starts, axis=1).all(axis=1)
+
+    def flatten(self, observation: Any, action_mask: Any = None) -> dict[str, Any]:
+        """Take an observation, nested as the environment gives it, apart into named inputs."""
+        if isinstance(observation, Mapping) and observation.keys() >= self.leaves.keys():
+            flat = {name: observation[name] for name in self.inputs if name in observation}
+        else:
+            flat = {name: _follow(observation, leaf.path) for name, leaf in self.leaves.items()}
+        if self.mask_dtype and action_mask is not None:
+            flat[MASK] = action_mask
+        if self.mask_dtype and MASK not in flat:
+            raise InputError("This policy was trained with action masks. Pass action_mask too.")
+        return flat
+
+    def unflatten(self, values: list[Any]) -> Any:
+        """Nest one value for each leaf as the observation space is nested."""
+        remaining = iter(values)
+
+        def nest(space: Space) -> Any:
+            if isinstance(space, Dict):
+                return {key: nest(entry) for key, entry in space.items()}
+            return tuple(map(nest, space)) if isinstance(space, Tuple) else next(remaining)
+
+        return nest(self.observation)
+
+    def describe(self) -> dict[str, Any]:
+        """These spaces as plain JSON values."""
+        return {
+            "observation": _describe(self.observation),
+            "action": _describe(self.action),
+            "mask_dtype": self.mask_dtype,
+        }
+
+    @classmethod
+    def from_description(cls, description: Mapping[str, Any]) -> "Spaces":
+        observation, action = (_rebuild(description[key]) for key in ("observation", "action"))
+        return cls(observation, action, description["mask_dtype"])
+
+    def require_same(self, other: "Spaces") -> None:
+        """Refuse an environment that a policy made for these spaces cannot play."""
+        if _layout(self) != _layout(other):
+            kind, ours, theirs = "observations", self.observation, other.observation
+        elif _describe(self.action) != _describe(other.action):
+            kind, ours, theirs = "actions", self.action, other.action
+        elif bool(self.mask_dtype) != bool(other.mask_dtype):
+            kind, ours, theirs = "an action mask of type", self.mask_dtype, other.mask_dtype
+        else:
+            return
+        raise InputError(
+            f"The policy was trained for {kind} {brief(ours)}, but this environment has "
+            f"{brief(theirs)}. Use an environment with the same spaces."
+        )
+
+
+def is_image(space: Space) -> bool:
+    """Whether a space holds pixels: uint8 from 0 to 255, with two or three axes."""
+    return (
+        isinstance(space, Box)
+        and space.dtype == np.uint8
+        and len(space.shape) in (2, 3)
+        and bool((space.low == 0).all() and (space.high == 255).all())
+    )
+
+
+def bounded(space: Box) -> np.ndarray:
+    """Which elements of a Box have two finite bounds."""
+    return (space.low.astype(np.float64) > -_HUGE) & (space.high.astype(np.float64) < _HUGE)
+
+
+def brief(space: object) -> str:
+    """A space on one short line, for messages."""
+    text = " ".join(str(space).split())
+    if len(text) > 100 and isinstance(space, Box):
+        return f"Box({space.shape}, {space.dtype})"
+    return text if len(text) <= 100 else f"{text[:97]}..."
+
+
+def _walk(space: Any, path: tuple[str | int, ...]) -> Iterator[Leaf]:
+    if isinstance(space, Dict | Tuple):
+        for key, entry in space.items() if isinstance(space, Dict) else enumerate(space):
+            yield from _walk(entry, (*path, key))
+    elif isinstance(space, _ARRAY_SPACES):
+        yield Leaf(path, space)
+    else:
+        raise InputError(
+            f"Observations of type {type(space).__name__} are not supported. Wrap the environment "
+            "so that they are Box, Discrete, MultiDiscrete, MultiBinary, or a Dict or Tuple of them."
+        )
+
+
+def _follow(observation: Any, path: tuple[str | int, ...]) -> Any:
+    try:
+        for key in path:
+            observation = observation[key]
+    except (KeyError, IndexError, TypeError):
+        raise InputError(f"The observation has no entry {list(path)}, as its space says.") from None
+    return observation
+
+
+def _layout(spaces: Spaces) -> dict[str, Any]:
+    """What a policy relies on in the observations. The bounds of a Box are not part of it."""
+    return {
+        name: (space.shape, space.dtype) if isinstance(space, Box) else _describe(space)
+        for name, (_, space) in spaces.leaves.items()
+    }
+
+
+def _describe(space: Any) -> dict[str, Any]:
+    if isinstance(space, Dict):
+        return {"kind": "Dict", "entries": [[key, _describe(s)] for key, s in space.items()]}
+    if isinstance(space, Tuple):
+        return {"kind": "Tuple", "entries": [_describe(entry) for entry in space]}
+    form = {"shape": list(space.shape), "dtype": space.dtype.name}
+    if isinstance(space, Box):
+        return {"kind": "Box", **form, "low": _bound(space.low), "high": _bound(space.high)}
+    if isinstance(space, Discrete):
+        return {"kind": "Discrete", **form, "n": int(space.n), "start": int(space.start)}
+    if isinstance(space, MultiDiscrete):
+        counts = {"n": space.nvec.tolist(), "start": space.start.tolist()}
+        return {"kind": "MultiDiscrete", **form, **counts}
+    return {"kind": "MultiBinary", **form}
+
+
+def _bound(bound: np.ndarray) -> list[Any]:
+    values = np.unique(bound) if np.unique(bound).size == 1 else bound.ravel()
+    return [value if math.isfinite(value) else str(value) for value in values.tolist()]
+
+
+def _rebuild(description: Mapping[str, Any]) -> Space:
+    kind = description["kind"]
+    if kind == "Dict":
+        return Dict([(key, _rebuild(entry)) for key, entry in description["entries"]])
+    if kind == "Tuple":
+        return Tuple([_rebuild(entry) for entry in description["entries"]])
+    shape, dtype = tuple(description["shape"]), description["dtype"]
+    if kind == "Box":
+        low, high = (
+            np.resize(np.array(description[side], object).astype(dtype), shape)
+            for side in ("low", "high")
+        )
+        return Box(low, high, shape, dtype)
+    if kind == "MultiBinary":
+        return MultiBinary(shape)
+    family = Discrete if kind == "Discrete" else MultiDiscrete
+    return family(description["n"], start=description["start"], dtype=dtype)

@@ -1,0 +1,95 @@
+"""Turn the parts of an agent into named arrays, and back.
+
+A part is a variable, a Keras layer or optimiser, a list or dict of parts, a `Composite` or a
+`Snapshotter`. Names are paths such as `optimizer/3`: they hold attribute names and positions,
+never Keras's own names, which depend on what else the process has built.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol, runtime_checkable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lite.errors import InputError
+
+Arrays = dict[str, np.ndarray]
+_VARIABLES = (tf.Variable, keras.Variable)
+
+
+@runtime_checkable
+class Composite(Protocol):
+    """A part made of other parts."""
+
+    def parts(self) -> Mapping[str, Any]: ...
+
+
+@runtime_checkable
+class Snapshotter(Protocol):
+    """A part that chooses its own stored form."""
+
+    def snapshot(self) -> Arrays: ...
+
+    def restore(self, arrays: Arrays) -> None: ...
+
+
+def snapshot(part: Any) -> Arrays:
+    """Copy out everything that `part` holds."""
+    arrays: Arrays = {}
+    for name, leaf in leaves(part):
+        if isinstance(leaf, _VARIABLES):
+            arrays[name] = np.asarray(leaf.numpy())
+        else:
+            arrays.update({f"{name}/{key}": array for key, array in leaf.snapshot().items()})
+    return arrays
+
+
+def restore(part: Any, arrays: Arrays) -> None:
+    """Put a snapshot back into a part of the same structure."""
+    for name, leaf in leaves(part):
+        if not isinstance(leaf, _VARIABLES):
+            prefix = f"{name}/"
+            leaf.restore({k[len(prefix) :]: v for k, v in arrays.items() if k.startswith(prefix)})
+        elif name in arrays and arrays[name].shape == tuple(leaf.shape):
+            leaf.assign(arrays[name])
+        else:
+            found = f"shape {arrays[name].shape}" if name in arrays else "nothing"
+            raise InputError(
+                f"The checkpoint does not fit this agent: {name} should have shape "
+                f"{tuple(leaf.shape)}, but it holds {found}. Load it with the network and "
+                "settings that it was trained with."
+            )
+
+
+def leaves(part: Any) -> Iterator[tuple[str, Any]]:
+    """Each variable and `Snapshotter` under `part`, once, by the first path that reaches it."""
+    seen: set[int] = set()
+
+    def walk(path: str, node: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(node, (*_VARIABLES, Snapshotter)):
+            if id(node) not in seen:
+                seen.add(id(node))
+                yield path, node
+        else:
+            for key, child in _children(node):
+                yield from walk(f"{path}/{key}" if path else str(key), child)
+
+    return walk("", part)
+
+
+def _children(node: Any) -> list[tuple[Any, Any]]:
+    if isinstance(node, Composite):
+        return list(node.parts().items())
+    if isinstance(node, keras.Layer):
+        # A dropout seed is no weight, yet a run diverges without it. Metrics come and go
+        # with compile(), and would shift the positions.
+        metrics = {id(variable) for variable in node.metrics_variables}
+        return list(enumerate(v for v in node.variables if id(v) not in metrics))
+    if isinstance(node, keras.optimizers.Optimizer):
+        return list(enumerate(node.variables))
+    if isinstance(node, Mapping):
+        return list(node.items())
+    if isinstance(node, list | tuple):
+        return list(enumerate(node))
+    return []

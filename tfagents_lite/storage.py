@@ -1,0 +1,79 @@
+"""Write files so that a crash leaves either the old or the new one, and version what is stored."""
+
+import contextlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tfagents_lite.errors import InputError, first_line
+
+FORMAT_VERSION = 1
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which takes the place of `path` on success."""
+    scratch, old = _beside(path, "partial"), _beside(path, "old")
+    remove(scratch)
+    try:
+        yield scratch
+        for file in scratch.rglob("*") if scratch.is_dir() else [scratch]:
+            if file.is_file():
+                with file.open("rb+") as stream:
+                    os.fsync(stream.fileno())
+        if path.is_dir():  # a folder cannot be renamed over another
+            remove(old)
+            path.rename(old)
+        scratch.replace(path)
+        remove(old)
+    finally:
+        remove(scratch)
+
+
+def current(path: Path) -> Path:
+    """`path`, or its last version if a crash came between the two renames of `replacing`."""
+    old = _beside(path, "old")
+    return old if old.exists() and not path.exists() else path
+
+
+def remove(path: Path) -> None:
+    """Delete a file or folder if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_versioned(path: Path, content: Mapping[str, Any]) -> None:
+    """Write a JSON object that carries the format version."""
+    with replacing(path) as scratch:
+        text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2)
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    """Read what `write_versioned` wrote."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read: {first_line(error)}.") from None
+    if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
+        raise InputError(f"{path} was not written by tfagents_lite: it has no format_version.")
+    require_known_format(content["format_version"], path)
+    return content
+
+
+def require_known_format(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format_version {version}, newer than the {FORMAT_VERSION} that this "
+            "release reads. Upgrade tfagents_lite."
+        )
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    path = Path(os.path.abspath(path))
+    return path.with_name(f".{path.name}.{suffix}")

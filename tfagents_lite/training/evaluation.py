@@ -1,0 +1,93 @@
+"""Play whole episodes with a policy that does not explore."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lite.envs.batch import EnvBatch
+from tfagents_lite.graphs import Program
+from tfagents_lite.spaces import Observation
+
+LONGEST_EPISODE = 10_000  # steps, where the environment has no time limit
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The undiscounted return and the length of each episode, in the order of their seeds."""
+
+    returns: tuple[float, ...]
+    lengths: tuple[int, ...]
+
+    @property
+    def episodes(self) -> int:
+        return len(self.returns)
+
+    @property
+    def mean_return(self) -> float:
+        return float(np.mean(self.returns))
+
+    @property
+    def std_return(self) -> float:
+        return float(np.std(self.returns))
+
+    def __repr__(self) -> str:
+        return (
+            f"Evaluation(episodes={self.episodes}, mean_return={self.mean_return:.6g}, "
+            f"std_return={self.std_return:.6g})"
+        )
+
+
+class Evaluator:
+    """Plays in rounds of one episode in each environment, so short ones are not favoured."""
+
+    def __init__(self, policy: Callable[[Observation], tf.Tensor], envs: EnvBatch):
+        self.envs = envs
+        self._policy = policy
+        self._limit = envs.max_episode_steps or LONGEST_EPISODE
+        self._program = Program(self._play_round, 1, xla=envs.compiled)
+        self._warned = False
+
+    def __call__(self, episodes: int, seed: int) -> Evaluation:
+        returns: list[float] = []
+        lengths: list[int] = []
+        while len(returns) < episodes:
+            count = min(self.envs.num_envs, episodes - len(returns))
+            self.envs.begin(seed + len(returns))
+            playing, round_returns, round_lengths = (x.numpy() for x in self._program(count))
+            self.envs.raise_fault("during evaluation")
+            returns += round_returns[:count].tolist()
+            lengths += round_lengths[:count].tolist()
+            if playing.any() and not self._warned:
+                self._warned = True
+                _log.warning(
+                    "An evaluation episode was cut at %s steps. Set max_episode_steps to change that.",
+                    f"{self._limit:,}",
+                )
+        return Evaluation(tuple(returns), tuple(lengths))
+
+    def _play_round(self, count: tf.Tensor) -> list[tf.Tensor]:
+        envs = self.envs
+
+        def unfinished(step: tf.Tensor, playing: tf.Tensor, *_: tf.Tensor) -> tf.Tensor:
+            return tf.reduce_any(playing) & (step < self._limit) & envs.healthy
+
+        def play(
+            step: tf.Tensor, playing: tf.Tensor, returns: tf.Tensor, lengths: tf.Tensor
+        ) -> list[tf.Tensor]:
+            outcome = envs.step(self._policy(envs.observation()), step + 1)
+            returns += outcome.reward * tf.cast(playing, tf.float64)
+            lengths += tf.cast(playing, tf.int64)
+            return [step + 1, playing & ~(outcome.terminated | outcome.truncated), returns, lengths]
+
+        first = [
+            tf.constant(0, tf.int64),
+            tf.range(envs.num_envs, dtype=tf.int64) < count,
+            tf.zeros(envs.num_envs, tf.float64),
+            tf.zeros(envs.num_envs, tf.int64),
+        ]
+        return tf.while_loop(unfinished, play, first, parallel_iterations=1)[1:]

@@ -1,0 +1,75 @@
+"""A feed stores an agent's experience, says when to learn, and hands out what to learn from."""
+
+from typing import Any, Protocol
+
+import tensorflow as tf
+
+from tfagents_lite import schedules
+from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
+from tfagents_lite.buffers.replay import ReplayBuffer
+from tfagents_lite.configs.base import ReplayConfig
+from tfagents_lite.spaces import Spaces
+from tfagents_lite.training.clock import Clock
+from tfagents_lite.transition import Batch, Transition
+
+
+class Feed(Protocol):
+    def add(self, transition: Transition) -> None: ...
+
+    def due(self) -> tf.Tensor:
+        """Whether an update is owed. It must turn false once enough have been made."""
+
+    def next_batch(self) -> Any:
+        """A named tuple with a `reward` field, for the agent's `train_step`."""
+
+    def truncate_episodes(self) -> None:
+        """Called between graphs when the environments have dropped their open episodes."""
+
+
+class ReplayFeed:
+    """From step `learning_starts` on: `gradient_steps` samples of replay every `train_every`."""
+
+    def __init__(self, config: ReplayConfig, spaces: Spaces, clock: Clock):
+        self._config, self._clock = config, clock
+        size, n_step, discount = config.buffer_size, config.n_step, config.discount
+        self.buffer = ReplayBuffer(size, n_step=n_step, discount=discount)
+        if config.prioritized:
+            alpha, epsilon = config.priority_alpha, config.priority_epsilon
+            self.buffer = PrioritizedReplayBuffer(
+                size, n_step=n_step, discount=discount, alpha=alpha, epsilon=epsilon
+            )
+        self.buffer.build(transition_spec(spaces), config.num_envs)
+
+    def add(self, transition: Transition) -> None:
+        self.buffer.add(transition)
+
+    def due(self) -> tf.Tensor:
+        config = self._config
+        bursts = self._clock.updates // config.gradient_steps
+        return self._clock.step >= max(config.learning_starts, 1) + bursts * config.train_every
+
+    def warming_up(self) -> tf.Tensor:
+        """Whether actions should still be drawn at random."""
+        return self._clock.step < self._config.learning_starts
+
+    def next_batch(self) -> Batch:
+        config, seed = self._config, self._clock.update_seed("replay")
+        if not isinstance(self.buffer, PrioritizedReplayBuffer):
+            return self.buffer.sample(config.batch_size, seed)
+        beta = schedules.linear(
+            self._clock.step, config.priority_beta, 1, config.priority_beta_steps
+        )
+        return self.buffer.sample(config.batch_size, seed, beta)
+
+    def truncate_episodes(self) -> None:
+        self.buffer.truncate_episodes()
+
+    def parts(self) -> dict[str, Any]:
+        return {"replay": self.buffer}
+
+
+def transition_spec(spaces: Spaces) -> Transition:
+    """The shapes and dtypes of the transitions that the loop makes."""
+    reward, flag = tf.TensorSpec([None], tf.float32), tf.TensorSpec([None], tf.bool)
+    observation = dict(spaces.inputs)
+    return Transition(observation, spaces.agent_action, reward, observation, flag, flag, flag)

@@ -1,0 +1,65 @@
+"""What a run has achieved so far. It is part of every checkpoint."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfagents_lite.envs.batch import Episode
+from tfagents_lite.state import Arrays
+
+_BEST = "best/"
+
+
+@dataclasses.dataclass
+class Record:
+    episodes: int = 0
+    epochs: int = 0
+    seconds: float = 0.0  # of training alone
+    reported_step: int = -1  # of the last row of metrics
+
+    # Since that row
+    period_episodes: int = 0
+    period_return: float = 0.0
+    period_length: int = 0
+    period_seconds: float = 0.0
+
+    best_return: float = -math.inf
+    best_weights: Arrays = dataclasses.field(default_factory=dict)
+
+    def add(self, episodes: Sequence[Episode], seconds: float) -> None:
+        self.episodes += len(episodes)
+        self.period_episodes += len(episodes)
+        for episode in episodes:  # one by one, so the sum does not depend on where chunks end
+            self.period_return += episode.total_reward
+            self.period_length += episode.length
+        self.seconds += seconds
+        self.period_seconds += seconds
+
+    def end_period(self, step: int) -> dict[str, float]:
+        """The period's figures, with NaN for those that it lacks."""
+        count, steps = self.period_episodes or math.nan, step - max(self.reported_step, 0)
+        figures = {
+            "train_return": self.period_return / count,
+            "episode_length": self.period_length / count,
+            "steps_per_second": steps / (self.period_seconds or math.nan),
+            "seconds": self.seconds,
+        }
+        self.epochs += 1
+        self.reported_step = step
+        self.period_episodes = self.period_length = 0
+        self.period_return = self.period_seconds = 0.0
+        return figures
+
+    def snapshot(self) -> Arrays:
+        numbers = {k: np.array(v) for k, v in vars(self).items() if k != "best_weights"}
+        return numbers | {_BEST + name: array for name, array in self.best_weights.items()}
+
+    def restore(self, arrays: Arrays) -> None:
+        self.best_weights = {}
+        for name, array in arrays.items():
+            if name.startswith(_BEST):
+                self.best_weights[name.removeprefix(_BEST)] = array
+            else:
+                setattr(self, name, array.item())

@@ -1,0 +1,104 @@
+"""Write an agent's run folder: its config, checkpoints, logs, policies and curve."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from tfagents_lite import state, storage
+from tfagents_lite.errors import InputError, TrainingError
+from tfagents_lite.policies.policy import Policy
+from tfagents_lite.training import checkpoints, run_folder
+from tfagents_lite.training.clock import Clock
+from tfagents_lite.training.curve import draw_curve
+from tfagents_lite.training.logs import RunLogs
+from tfagents_lite.training.record import Record
+
+
+class Storable(Protocol):
+    clock: Clock
+    policy: Policy
+    record: Record
+
+    def parts(self) -> Mapping[str, Any]: ...
+
+    def describe(self) -> dict[str, Any]: ...
+
+    def export(self, folder: Path) -> None: ...
+
+
+class Recorder:
+    """Made by `recording`, which holds the folder."""
+
+    def __init__(self, agent: Storable, folder: Path, description: Mapping[str, Any]):
+        self._agent, self._folder, self._description = agent, folder, description
+        self._exported_best: state.Arrays | None = None
+        self.checkpoint_seconds = 0.0
+        self.checkpoint_time = time.perf_counter()
+        self.logs: RunLogs | None = None
+
+    def begin(self) -> None:
+        """Make the folder one that the agent, as it is now, can be loaded from."""
+        self._write_checkpoint()
+        storage.write_versioned(self._folder / run_folder.CONFIG, self._description)
+
+    def open_logs(self, columns: Sequence[str]) -> RunLogs:
+        step, reported_step = int(self._agent.clock.step), self._agent.record.reported_step
+        self.logs = RunLogs(self._folder, columns, step, reported_step)
+        return self.logs
+
+    def checkpoint(self) -> None:
+        start = time.perf_counter()
+        if self.logs:
+            self.logs.sync()
+        self._write_checkpoint()
+        self._export_best()
+        self.checkpoint_time = time.perf_counter()
+        self.checkpoint_seconds = self.checkpoint_time - start
+
+    def finish(self) -> None:
+        self.checkpoint()
+        self._agent.export(self._folder / run_folder.POLICY)
+        names = (self._description["agent"], self._description["env"])
+        draw_curve(self._folder, " on ".join(name for name in names if name))
+
+    def _write_checkpoint(self) -> None:
+        step = int(self._agent.clock.step)
+        if not all(np.isfinite(weights).all() for weights in self._agent.policy.get_weights()):
+            raise TrainingError(f"The weights are NaN at step {step:,}. Try a lower learning_rate.")
+        checkpoints.write(self._folder / run_folder.CHECKPOINTS, step, state.snapshot(self._agent))
+
+    def _export_best(self) -> None:
+        """Export the best weights only beside a checkpoint, so that the two always agree."""
+        best, policy = self._agent.record.best_weights, self._agent.policy
+        if best and best is not self._exported_best:
+            latest = state.snapshot(policy)
+            state.restore(policy, best)
+            try:
+                self._agent.export(self._folder / run_folder.BEST_POLICY)
+            finally:
+                state.restore(policy, latest)
+            self._exported_best = best
+
+
+@contextlib.contextmanager
+def recording(agent: Storable, folder: Path, *, overwrite: bool) -> Iterator[Recorder]:
+    description = agent.describe()  # first, since a refusal here should leave no folder
+    with run_folder.writing(folder, description["id"], overwrite=overwrite):
+        step = int(agent.clock.step)
+        for stored_step, path in checkpoints.listed(folder / run_folder.CHECKPOINTS).items():
+            if stored_step > step and checkpoints.read(path, quiet=True) is not None:
+                raise InputError(
+                    f"{folder} has reached step {stored_step:,}, and this agent only {step:,}. "
+                    "Load it from there, or choose another folder."
+                )
+        recorder = Recorder(agent, folder, description)
+        recorder.begin()
+        try:
+            yield recorder
+        finally:
+            if recorder.logs:
+                recorder.logs.close()

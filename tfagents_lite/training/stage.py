@@ -1,0 +1,91 @@
+"""An agent's environments: those it trains in, and those it is evaluated in."""
+
+import logging
+from typing import Any
+
+from tfagents_lite import seeds
+from tfagents_lite.envs.batch import EnvBatch
+from tfagents_lite.envs.source import EnvSource
+from tfagents_lite.errors import InputError
+from tfagents_lite.policies.policy import Policy
+from tfagents_lite.spaces import Spaces
+from tfagents_lite.state import Arrays
+from tfagents_lite.training.evaluation import Evaluation, Evaluator
+
+_log = logging.getLogger(__name__)
+
+
+class Stage:
+    def __init__(self, source: EnvSource):
+        self._source = source
+        self.name = source.name
+        self.envs: EnvBatch = source.for_training(seeds.derive(source.config.seed, "envs") // 2)
+        self.spaces = self.envs.spaces
+        self.max_episode_steps = self.envs.max_episode_steps
+        self._evaluators: dict[int, Evaluator] = {}
+        self._warned = False
+
+    def evaluate(self, policy: Policy, episodes: int, seed: int) -> Evaluation:
+        key = episodes if self.envs.compiled else 0  # compiled episodes are played all at once
+        if key not in self._evaluators:
+            envs = self._source.for_evaluation(episodes) or self.envs
+            self._evaluators[key] = Evaluator(policy, envs)
+        evaluator = self._evaluators[key]
+        if evaluator.envs is not self.envs:
+            return evaluator(episodes, seed)
+        interrupted = self.snapshot()  # there is no other environment, so borrow the training one
+        try:
+            return evaluator(episodes, seed)
+        finally:
+            self.restore(interrupted)
+
+    def take_break(self) -> bool:
+        """Whether open episodes were dropped since the last call. The first time, say so."""
+        if not self.envs.healthy and not self.envs.compiled:  # training goes on after an exception
+            self.envs.restore({})
+        broke, self.envs.broke_episodes = self.envs.broke_episodes, False
+        if broke and not self._warned:
+            self._warned = True
+            _log.warning(
+                "The environment did not come back to where it was, so new episodes begin: "
+                "this resume is not exact."
+            )
+        return broke
+
+    def snapshot(self) -> Arrays:
+        return self.envs.snapshot()
+
+    def restore(self, arrays: Arrays) -> None:
+        self.envs.restore(arrays)
+
+    def close(self) -> None:
+        for envs in {self.envs, *(evaluator.envs for evaluator in self._evaluators.values())}:
+            envs.close()
+
+
+class EmptyStage:
+    """Lets an agent that was loaded without its environment act, export and save."""
+
+    def __init__(self, name: str | None, spaces: Spaces, max_episode_steps: int | None, why: str):
+        self.name, self.spaces, self.max_episode_steps = name, spaces, max_episode_steps
+        self._why = why
+        self._arrays: Arrays = {}
+
+    @property
+    def envs(self) -> EnvBatch:
+        raise InputError(self._why)
+
+    def evaluate(self, *_: Any) -> Evaluation:
+        raise InputError(self._why)
+
+    def take_break(self) -> bool:
+        raise InputError(self._why)
+
+    def snapshot(self) -> Arrays:
+        return self._arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        self._arrays = arrays
+
+    def close(self) -> None:
+        pass

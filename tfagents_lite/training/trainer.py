@@ -1,0 +1,171 @@
+"""One call of `Agent.fit`: advance, evaluate, report and checkpoint until the goal is reached."""
+
+import contextlib
+import math
+import time
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import keras
+
+from tfagents_lite import seeds, state
+from tfagents_lite.configs.base import Config
+from tfagents_lite.envs.batch import EnvBatch, Episode
+from tfagents_lite.training.evaluation import Evaluation
+from tfagents_lite.training.metrics import UpdateMetrics
+from tfagents_lite.training.progress import ProgressDisplay
+from tfagents_lite.training.recorder import Recorder, Storable
+from tfagents_lite.training.signals import StopRequest
+
+_CHECKPOINT_SECONDS = 60
+_CHECKPOINT_SHARE = 0.05  # of the time, at most, when checkpoints go by the clock
+_ENDLESS = 2**62
+
+
+class Trainee(Storable, Protocol):
+    config: Any
+    metrics: UpdateMetrics
+    optimizer: keras.optimizers.Optimizer
+
+    @property
+    def envs(self) -> EnvBatch: ...
+
+    def advance(self, stop: int) -> None: ...
+
+    def evaluate(self, episodes: int, seed: int) -> Evaluation: ...
+
+
+class History(keras.callbacks.History):
+    """What `fit` returns. `history` maps each column of metrics.csv to its values by epoch.
+
+    Attributes:
+        compile_seconds: Spent on tracing and compiling the loop.
+        steps_per_second: Of training alone, without compilation, evaluation or checkpoints.
+    """
+
+    compile_seconds = 0.0
+    steps_per_second = 0.0
+
+
+class Trainer:
+    """Trains until `config.episodes`, or where that is None until `config.steps`."""
+
+    def __init__(self, agent: Trainee, recorder: Recorder | None, callbacks: Sequence[Any]):
+        self._agent, self._recorder, self._record = agent, recorder, agent.record
+        self._config: Config = agent.config
+        self._step = self._checkpointed_step = int(agent.clock.step)
+        self._stop = StopRequest()
+        self._columns = (
+            *("step", "episodes", "updates", "train_return", "episode_length"),
+            *("eval_return", "eval_std", *agent.metrics.names, "steps_per_second", "seconds"),
+        )
+        self._logs = recorder.open_logs(self._columns) if recorder else None
+
+        if not agent.policy.compiled:
+            agent.policy.compile(optimizer=agent.optimizer, jit_compile=False)
+        agent.policy.stop_training = False
+        self.history = History()
+        self._callbacks = keras.callbacks.CallbackList(
+            [*callbacks, self.history], model=agent.policy, verbose=0, epochs=None, steps=None
+        )
+
+    def run(self, *, verbose: bool) -> None:
+        first_step, first_seconds = self._step, self._record.seconds
+        unit = "episodes" if self._config.episodes else "steps"
+        progress = ProgressDisplay(*self._done_and_goal(), unit, enabled=verbose)
+        with self._stop.listening():
+            with contextlib.closing(progress):
+                self._callbacks.on_train_begin()
+                last_row = self._train(progress)
+                self._callbacks.on_train_end(last_row)
+            if self._recorder:
+                self._recorder.finish()
+        if seconds := self._record.seconds - first_seconds:
+            self.history.steps_per_second = (self._step - first_step) / seconds
+        if self._stop.made:
+            raise KeyboardInterrupt
+
+    def _train(self, progress: ProgressDisplay) -> dict[str, float]:
+        row: dict[str, float] = {}
+        in_epoch = False
+        progress.advance(self._done_and_goal()[0], self._step, [])
+        while not (self._stop.made or self._agent.policy.stop_training):
+            done, goal = self._done_and_goal()
+            reported = self._record.reported_step
+            if done >= goal and self._step == reported:
+                break
+            if not in_epoch:
+                self._callbacks.on_epoch_begin(self._record.epochs)
+                in_epoch = True
+            next_report = _next_multiple(max(reported, 0), self._config.eval_every)
+            if done >= goal or self._step >= next_report:
+                evaluation = self._evaluate()
+                if not self._stop.made:  # otherwise the resumed run makes this row
+                    row, in_epoch = self._report(evaluation), False
+                    progress.report(row)
+            elif self._checkpoint_due() and self._recorder:
+                self._recorder.checkpoint()
+                self._checkpointed_step = self._step
+            else:
+                episodes = self._advance(next_report)
+                progress.advance(self._done_and_goal()[0], self._step, episodes)
+        return row
+
+    def _done_and_goal(self) -> tuple[int, int]:
+        if self._config.episodes:
+            return self._record.episodes, self._config.episodes
+        return self._step, self._config.steps
+
+    def _advance(self, next_report: int) -> list[Episode]:
+        agent, config, start = self._agent, self._config, time.perf_counter()
+        last_step = _ENDLESS if config.episodes else config.steps
+        agent.advance(
+            min(last_step, next_report, _next_multiple(self._step, config.checkpoint_every))
+        )
+        self._step = int(agent.clock.step)
+        agent.envs.raise_fault(f"at step {self._step:,}")
+        agent.metrics.raise_fault(f"at step {self._step:,}")
+        episodes = agent.envs.take_episodes()
+        if self._logs:
+            self._logs.add_episodes(episodes, self._record.episodes + 1)
+        self._record.add(episodes, time.perf_counter() - start)
+        return episodes
+
+    def _evaluate(self) -> Evaluation | None:
+        if self._config.eval_episodes:
+            # Not eval.py's seeds: the best policy is not chosen on the episodes that test it.
+            seed = seeds.derive(self._config.seed, "evaluation") // 2
+            with self._stop.abandoning():
+                return self._agent.evaluate(self._config.eval_episodes, seed)
+        return None
+
+    def _report(self, evaluation: Evaluation | None) -> dict[str, float]:
+        agent, record = self._agent, self._record
+        if evaluation and evaluation.mean_return >= record.best_return:
+            record.best_return = evaluation.mean_return
+            record.best_weights = state.snapshot(agent.policy)
+        figures = {
+            "step": self._step,
+            "episodes": record.episodes,
+            "updates": int(agent.clock.updates),
+            "eval_return": evaluation.mean_return if evaluation else math.nan,
+            "eval_std": evaluation.std_return if evaluation else math.nan,
+            **agent.metrics.take_means(),
+            **record.end_period(self._step),
+        }
+        row = {column: figures[column] for column in self._columns}
+        if self._logs:
+            self._logs.add_metrics(row)
+        self._callbacks.on_epoch_end(record.epochs - 1, row)
+        return row
+
+    def _checkpoint_due(self) -> bool:
+        every, recorder = self._config.checkpoint_every, self._recorder
+        if every is not None or recorder is None:
+            return self._step >= _next_multiple(self._checkpointed_step, every)
+        interval = max(_CHECKPOINT_SECONDS, recorder.checkpoint_seconds / _CHECKPOINT_SHARE)
+        return time.perf_counter() - recorder.checkpoint_time > interval
+
+
+def _next_multiple(step: int, period: int | None) -> int:
+    return (step // period + 1) * period if period else _ENDLESS

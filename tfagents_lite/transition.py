@@ -1,0 +1,32 @@
+"""What one environment step yields, and what a replay buffer returns."""
+
+from typing import Any, NamedTuple
+
+
+class Transition(NamedTuple):
+    """One step of each of N environments. Every field has N as its first axis.
+
+    `next_observation` is what the step really led to, also when the episode ended there.
+    `valid` is false for the idle step in which a next-step vector environment resets itself;
+    such a step is also marked truncated, and nothing may be learned from it.
+    """
+
+    observation: Any
+    action: Any
+    reward: Any
+    next_observation: Any
+    terminated: Any
+    truncated: Any
+    valid: Any = True
+
+
+class Batch(NamedTuple):
+    """B samples of replay. The target of each is `reward + discount * value(next_observation)`."""
+
+    observation: Any
+    action: Any
+    reward: Any  # the discounted sum over the n-step window
+    next_observation: Any  # at the window's end
+    discount: Any  # discount ** (steps in the window); 0 where the episode terminated
+    weight: Any  # multiplies the sample's loss
+    index: Any  # for update_priorities
