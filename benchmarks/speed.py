@@ -54,6 +54,24 @@ JOBS = {
         },
         peer_steps=8_000,
     ),
+    "ppo": Job(
+        "ppo",
+        "CartPole-v1",
+        "--hidden-units 64 64 --rollout-steps 128 --epochs 4 --batch-size 256",
+        {"compiled": 819_200, "gymnasium": 163_840},
+        {"n_steps": 128, "n_epochs": 4, "batch_size": 256, "learning_rate": 1e-3},
+        peer_steps=40_960,
+        num_envs=8,
+    ),
+    "sac": Job(
+        "sac",
+        "Pendulum-v1",
+        "--hidden-units 256 256 --batch-size 256 --train-every 1 --learning-starts 100",
+        {"compiled": 1_600, "gymnasium": 1_600},
+        {"batch_size": 256, "learning_starts": 100, "learning_rate": 1e-3},
+        peer_steps=600,
+        warm_up=200,
+    ),
 }
 
 

@@ -11,6 +11,10 @@ __version__ = "0.1.0"
 _PUBLIC = {
     "agents.agent": ("Agent", "load"),
     "agents.dqn": ("DQN",),
+    "agents.ppo": ("PPO",),
+    "agents.reinforce": ("ActorCritic", "Reinforce"),
+    "agents.sac": ("SAC",),
+    "agents.td3": ("TD3",),
     "buffers.prioritized": ("PrioritizedReplayBuffer",),
     "buffers.replay": ("ReplayBuffer",),
     "buffers.sum_tree": ("SumTree",),

@@ -23,13 +23,9 @@ def repeat_while(condition: Callable[[], tf.Tensor], body: Callable[[], object])
     tf.while_loop(lambda _: condition(), iterate, [tf.constant(0)], parallel_iterations=1)
 
 
-def run_if(condition: tf.Tensor, body: Callable[[], object]) -> None:
-    """A graph branch whose effects are all on variables."""
-
-    def run() -> None:
-        body()
-
-    tf.cond(condition, run, lambda: None)
+def merge_time(nested: Any) -> Any:
+    """Tensors of [T, N, ...] as [T * N, ...]."""
+    return tf.nest.map_structure(lambda x: tf.reshape(x, (-1, *x.shape[2:])), nested)
 
 
 def where_rows(condition: tf.Tensor, chosen: Any, other: Any) -> Any:

@@ -30,3 +30,15 @@ class Batch(NamedTuple):
     discount: Any  # discount ** (steps in the window); 0 where the episode terminated
     weight: Any  # multiplies the sample's loss
     index: Any  # for update_priorities
+
+
+class Trajectories(NamedTuple):
+    """T steps of N environments or episodes. Every field begins with the axes [T, N]."""
+
+    observation: Any
+    action: Any
+    reward: Any
+    next_observation: Any
+    discount: Any  # 0 where the episode terminated
+    continues: Any  # 0 where it ended in either way, and 1 elsewhere
+    weight: Any  # 0 for padding and idle steps, and 1 elsewhere

@@ -22,6 +22,7 @@ from tfagents_lite.configs.settings import read_count
 from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.errors import InputError
+from tfagents_lite.networks.adam import Adam
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.networks.normalizers import RewardScale
@@ -53,7 +54,7 @@ class Agent(abc.ABC):
         preset: A preset's name, "auto" for the one that serves the id `env`, or None for none.
         **settings: Any field of the agent's config class.
 
-    A subclass writes `build`, `explore` and `train_step`. Every variable, Keras model and
+    A subclass writes `build` and `train_step`. Every variable, Keras model and
     optimiser that it keeps in a public attribute is checkpointed under that attribute's name.
     """
 
@@ -64,7 +65,7 @@ class Agent(abc.ABC):
 
     config: Any
     policy: Policy
-    optimizer: keras.optimizers.Optimizer
+    optimizer: Adam
     feed: Feed
 
     def __init__(
@@ -183,10 +184,6 @@ class Agent(abc.ABC):
         """Set `policy`, `optimizer` and `feed`, and make any other state."""
 
     @abc.abstractmethod
-    def explore(self, observation: Observation) -> tf.Tensor:
-        """The actions to try in training, in the agent's units."""
-
-    @abc.abstractmethod
     def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
         """Learn from one batch, and return a scalar for each of `metric_names`."""
 
@@ -196,8 +193,11 @@ class Agent(abc.ABC):
         """Adam for these variables, with the config's clipping and learning-rate decay."""
         return self._optimizers.make(variables, learning_rate)
 
+    def explore(self, observation: Observation) -> tf.Tensor:
+        """The actions to try in training, in the agent's units."""
+        return self.policy.sample_action(observation, self.clock.step_seed("explore"))
+
     def observe(self, transition: Transition) -> None:
-        self.encoder.update(transition.observation)
         if self.config.normalize_rewards:
             self.reward_scale.update(transition)
         self.feed.add(transition)
@@ -208,6 +208,7 @@ class Agent(abc.ABC):
     def update(self) -> dict[str, tf.Tensor]:
         self._optimizers.follow_schedule()
         batch = self.feed.next_batch()
+        self.encoder.update(batch.observation, batch.weight > 0)
         if self.config.normalize_rewards:
             batch = batch._replace(reward=self.reward_scale(batch.reward))
         return self.learn(batch)

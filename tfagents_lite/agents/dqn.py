@@ -6,7 +6,7 @@ from gymnasium.spaces import Discrete
 from tfagents_lite import schedules
 from tfagents_lite.agents.agent import Agent
 from tfagents_lite.configs.algorithms import DQNConfig
-from tfagents_lite.graphs import counter, run_if
+from tfagents_lite.graphs import counter
 from tfagents_lite.losses.values import huber, q_learning_target, select, squared
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.heads import Greedy
@@ -14,7 +14,6 @@ from tfagents_lite.networks.target import TargetNetwork
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.spaces import Observation
 from tfagents_lite.training.feeds import ReplayFeed
-from tfagents_lite.training.optimizers import descend
 from tfagents_lite.transition import Batch
 
 
@@ -65,7 +64,7 @@ class DQN(Agent):
             error = target - value
             losses = huber(error) if config.loss == "huber" else squared(error)
             loss = tf.reduce_mean(batch.weight * losses) + sum(self.network.losses)
-        descend(self.optimizer, tape, loss, self.network.trainable_variables)
+        self.optimizer.minimize(loss, tape)
 
         self.feed.buffer.update_priorities(batch.index, error)
         return {"loss": loss, "q_value": tf.reduce_mean(value), "epsilon": self._epsilon()}
@@ -79,7 +78,5 @@ class DQN(Agent):
     def _move_target(self) -> None:
         """The period counts environment steps, so the target holds still through a burst."""
         period = self.clock.step // self.config.target_update_every
-        run_if(
-            period > self.target_period, lambda: self.target.follow(self.config.target_update_rate)
-        )
+        self.target.follow(self.config.target_update_rate, when=period > self.target_period)
         self.target_period.assign(period)

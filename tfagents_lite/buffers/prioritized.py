@@ -46,11 +46,14 @@ class PrioritizedReplayBuffer(ReplayBuffer):
         index = self._tree.sample(batch_size, seed)
         shares = self._tree.get(index)
         ratio = tf.cast(tf.math.divide_no_nan(tf.reduce_min(shares), shares), tf.float32)
-        batch = self.gather(index)
+        # This changes no index. It makes the later update depend on the read above, without
+        # which XLA copies the whole tree to keep the two apart.
+        batch = self.gather(tf.where(shares >= 0, index, tf.zeros_like(index)))
         return batch._replace(weight=batch.weight * ratio**beta)
 
     def update_priorities(self, index: Any, td_error: Any) -> None:
-        self._rank_newcomers()
+        if tf.executing_eagerly():  # a graph has just sampled, and XLA would copy the tree here
+            self._rank_newcomers()
         priorities = tf.abs(tf.cast(td_error, tf.float64)) + self.epsilon
         self._tree.set(index, priorities**self.alpha)
         self._largest.assign(tf.maximum(self._largest, tf.reduce_max(priorities)))

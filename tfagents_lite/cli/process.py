@@ -42,10 +42,16 @@ def threads_for(config: Config) -> int:
     return (cores or 1) if weights * getattr(config, "batch_size", 1) >= _WORTH_THREADS else 1
 
 
-def start_tensorflow(threads: int) -> None:
-    import tensorflow as tf
-
+def import_tensorflow() -> Any:
+    """Import it without the lines that its C++ prints whatever the log level."""
+    with open(os.devnull, "w") as nowhere, _redirected(2, nowhere.fileno()):
+        import tensorflow as tf
     tf.get_logger().setLevel(logging.ERROR)
+    return tf
+
+
+def start_tensorflow(threads: int) -> None:
+    tf = import_tensorflow()
     with contextlib.suppress(RuntimeError):  # the user's module has started TensorFlow already
         tf.config.threading.set_intra_op_parallelism_threads(threads)
 
@@ -57,18 +63,23 @@ def json_output(enabled: bool) -> Iterator[dict[str, Any]]:
     if not enabled:
         yield result
         return
-    sys.stdout.flush()
-    real_output = os.dup(1)
-    os.dup2(2, 1)  # by descriptor, since simulators print from C too
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            yield result
-    finally:
-        sys.stdout.flush()
-        os.dup2(real_output, 1)
-        os.close(real_output)
+    with _redirected(1, 2), contextlib.redirect_stdout(sys.stderr):
+        yield result
     print(json.dumps({k: None if _is_nan(value) else value for k, value in result.items()}))
 
 
 def _is_nan(value: object) -> bool:
     return isinstance(value, float) and not math.isfinite(value)
+
+
+@contextlib.contextmanager
+def _redirected(descriptor: int, to: int) -> Iterator[None]:
+    """By file descriptor, so that what C code prints follows too."""
+    original = os.dup(descriptor)
+    os.dup2(to, descriptor)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(original, descriptor)
+        os.close(original)

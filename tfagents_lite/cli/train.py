@@ -53,6 +53,8 @@ def _read_options(arguments: list[str]) -> tuple[str, dict[str, Any]]:
     elif misplaced := _misplaced_agent(arguments) if named is None else None:
         raise InputError(f"The agent's name comes first: train.py {misplaced} [flags].")
 
+    if ":" in agent:  # the user's module will import it
+        process.import_tensorflow()
     flags = _parser(agent).read(arguments)
     flags.pop("config", None)
     if "steps" in flags and "episodes" in flags:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tfagents_lite.configs.base import ReplayConfig
+from tfagents_lite.configs.base import Activation, Config, ReplayConfig
 from tfagents_lite.configs.settings import setting
 
 
@@ -20,6 +20,95 @@ class DQNConfig(ReplayConfig):
     target_update_rate: float = setting(
         1.0, "How far the target moves towards the network; 1 copies it.", above=0, at_most=1
     )
-    loss: Literal["huber", "squared"] = setting("huber", "Loss on the TD error.")
+    loss: Literal["huber", "squared"] = setting("squared", "Loss on the TD error.")
     double: bool = setting(True, "Choose the next action with the network, not the target.")
     dueling: bool = setting(False, "Estimate a state's value and its advantages apart.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwinCriticConfig(ReplayConfig):
+    """What SAC and TD3 share."""
+
+    hidden_units: tuple[int, ...] = (256, 256)
+    batch_size: int = 256
+    buffer_size: int = 1_000_000
+
+    critic_learning_rate: float | None = setting(
+        None, "The critics' learning rate; none for the actor's.", at_least=0
+    )
+    target_update_rate: float = setting(
+        0.005, "How far the targets move towards the networks each time.", above=0, at_most=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SACConfig(TwinCriticConfig):
+    temperature: float = setting(1.0, "Weight of entropy; its first value if learned.", above=0)
+    learn_temperature: bool = setting(True, "Adjust the temperature to reach target_entropy.")
+    target_entropy: float | None = setting(
+        None, "Of actions scaled to [-1, 1]; none for minus their number."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TD3Config(TwinCriticConfig):
+    noise: Literal["gaussian", "ou"] = setting(
+        "gaussian", "Exploration noise: independent, or Ornstein-Uhlenbeck."
+    )
+    noise_std: float = setting(0.1, "Its spread, for actions scaled to [-1, 1].", at_least=0)
+    noise_memory: float = setting(
+        20.0, "Steps of an episode over which ou noise forgets its past.", above=0
+    )
+    target_noise_std: float = setting(0.2, "Spread of the noise on target actions.", at_least=0)
+    target_noise_clip: float = setting(0.5, "Largest size of that noise.", at_least=0)
+    policy_delay: int = setting(2, "Critic updates for each update of the actor.", at_least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyGradientConfig(Config):
+    """What PPO, Reinforce and ActorCritic share."""
+
+    activation: Activation = "tanh"
+    normalize_rewards: bool = True
+    max_grad_norm: float | None = 0.5
+
+    entropy_weight: float = setting(0.0, "Weight of the entropy bonus.", at_least=0)
+    normalize_advantages: bool = setting(True, "Standardise advantages within each batch.")
+    initial_std: float = setting(
+        0.5, "First spread of Box actions, which are scaled to [-1, 1].", above=0
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOConfig(PolicyGradientConfig):
+    num_envs: int = 8
+
+    rollout_steps: int | None = setting(
+        None, "Steps of each environment in a rollout; none for 1,024 in all.", at_least=1
+    )
+    epochs: int = setting(10, "Passes over each rollout.", at_least=1, at_most=10_000)
+    batch_size: int = setting(256, "Samples in each gradient step.", at_least=1)
+    gae_lambda: float = setting(0.95, "Lambda of the advantage estimate.", at_least=0, at_most=1)
+    clip_range: float = setting(0.2, "How far the probability ratio may move from 1.", above=0)
+    target_kl: float | None = setting(
+        None, "Leave a rollout once the policy has moved this far from it.", above=0
+    )
+    value_weight: float = setting(0.5, "Weight of the critic's loss.", at_least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReinforceConfig(PolicyGradientConfig):
+    steps: int = 300_000
+    learning_rate: float = 3e-3
+
+    batch_size: int = setting(4, "Episodes in each update.", at_least=1)
+    trajectory_steps: int = setting(
+        1_000, "A longer episode is learned from in pieces of this length.", at_least=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActorCriticConfig(ReinforceConfig):
+    critic_learning_rate: float | None = setting(
+        None, "The critic's learning rate; none for the actor's.", at_least=0
+    )

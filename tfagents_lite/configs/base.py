@@ -6,6 +6,8 @@ from typing import Any, Literal
 from tfagents_lite.configs.settings import setting, settings_of
 from tfagents_lite.errors import InputError
 
+Activation = Literal["relu", "tanh", "elu", "silu", "gelu"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
@@ -55,9 +57,7 @@ class Config:
     hidden_units: tuple[int, ...] = setting(
         (64, 64), "Widths of the hidden layers.", at_least=1, at_most=65_536
     )
-    activation: Literal["relu", "tanh", "elu", "silu", "gelu"] = setting(
-        "relu", "Activation of the hidden layers."
-    )
+    activation: Activation = setting("relu", "Activation of the hidden layers.")
     discount: float = setting(0.99, "Discount of future rewards.", at_least=0, at_most=1)
     learning_rate: float = setting(1e-3, "Adam's learning rate.", at_least=0)
     learning_rate_decay_steps: int | None = setting(

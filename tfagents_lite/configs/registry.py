@@ -10,6 +10,11 @@ from tfagents_lite.errors import InputError, suggest
 DEFAULT_AGENT = "dqn"
 AGENTS: dict[str, tuple[str, type[Config]]] = {
     "dqn": ("tfagents_lite.agents.dqn:DQN", algorithms.DQNConfig),
+    "sac": ("tfagents_lite.agents.sac:SAC", algorithms.SACConfig),
+    "td3": ("tfagents_lite.agents.td3:TD3", algorithms.TD3Config),
+    "ppo": ("tfagents_lite.agents.ppo:PPO", algorithms.PPOConfig),
+    "reinforce": ("tfagents_lite.agents.reinforce:Reinforce", algorithms.ReinforceConfig),
+    "actor-critic": ("tfagents_lite.agents.reinforce:ActorCritic", algorithms.ActorCriticConfig),
 }
 
 

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfagents_lite import seeds
 from tfagents_lite.envs.batch import Episode, Outcome
+from tfagents_lite.envs.packet import Packet
 from tfagents_lite.envs.pools import Pool, Start
 from tfagents_lite.envs.reader import ObservationReader, find_mask
 from tfagents_lite.errors import InputError, TrainingError
@@ -40,7 +42,7 @@ class HostBatch:
                 "Give that environment its own time limit."
             )
         self._pool, self._limit = pool, limit
-        self.num_envs = pool.num_envs
+        self.num_envs = count = pool.num_envs
         self.max_episode_steps = limit or pool.max_episode_steps
         self.broke_episodes = False
 
@@ -50,30 +52,42 @@ class HostBatch:
         self.spaces = Spaces(
             pool.observation_space, pool.action_space, None if mask is None else mask.dtype.name
         )
-        self._reader = ObservationReader(self.spaces, self.num_envs)
-        self._observation = [tf.Variable(x, trainable=False) for x in self._reader.empty()]
+
+        forms = [
+            ((count, *spec.shape[1:]), spec.dtype.as_numpy_dtype)
+            for spec in self.spaces.inputs.values()
+        ]
+        others = [((count,), np.float64), *[((count,), np.bool_)] * 3, ((), np.int64)]
+        self._packet = Packet([*forms, *forms, *others])
+        (
+            *observations,
+            self._rewards,
+            self._terminated,
+            self._truncated,
+            self._valid,
+            self._ended,
+        ) = self._packet.arrays
+        # They differ where an episode has just ended.
+        self._reached = ObservationReader(self.spaces, observations[: len(forms)])
+        self._current = ObservationReader(self.spaces, observations[len(forms) :])
+
+        self._observation = [tf.Variable(tf.zeros(*form), trainable=False) for form in forms]
         self.ended = counter()
         self.healthy = tf.Variable(True, trainable=False)
         self._show(starts)
 
     def observation(self) -> Observation:
-        values = map(tf.convert_to_tensor, self._observation)
-        return dict(zip(self.spaces.inputs, values, strict=True))
+        return self._named(list(map(tf.convert_to_tensor, self._observation)))
 
     def step(self, action: tf.Tensor, step: tf.Tensor) -> Outcome:
-        forms = [(v.dtype, v.shape) for v in self._observation] * 2
-        forms += [(tf.float64, [self.num_envs]), (tf.bool, [3, self.num_envs]), (tf.int64, [])]
-        results = tf.numpy_function(self._guarded_step, [action, step], [f[0] for f in forms])
-        for result, (_, shape) in zip(results, forms, strict=True):
-            result.set_shape(shape)
-        *observations, reward, flags, ended = results
+        packed = tf.numpy_function(self._guarded_step, [action, step], tf.uint8)
+        *observations, reward, terminated, truncated, valid, ended = self._packet.unpack(packed)
         count = len(self._observation)
         for variable, value in zip(self._observation, observations[count:], strict=True):
             variable.assign(value)
         self.ended.assign(ended)
         self.healthy.assign(ended >= 0)
-        next_observation = dict(zip(self.spaces.inputs, observations[:count], strict=True))
-        return Outcome(reward, next_observation, *tf.unstack(flags))
+        return Outcome(reward, self._named(observations[:count]), terminated, truncated, valid)
 
     def begin(self, first_seed: int) -> None:
         self._show(self._open_all(first_seed))
@@ -92,7 +106,7 @@ class HostBatch:
             raise error
 
     def snapshot(self) -> Arrays:
-        arrays = {f"observation/{i}": array for i, array in enumerate(self._arrays)}
+        arrays = {f"observation/{i}": v.numpy() for i, v in enumerate(self._observation)}
         for i, episode in enumerate(self._open):
             arrays[f"actions/{i}"] = np.frombuffer(bytes(episode.actions), np.uint8)
         return arrays | {
@@ -105,10 +119,13 @@ class HostBatch:
         """Play the open episodes again. If they turn out differently, start new ones."""
         if "seeds" not in arrays or not self._replay(arrays):
             self.begin(seeds.derive("after a break", *arrays.get("seeds", [self._open[0].seed])))
-            self.broke_episodes = "seeds" not in arrays or bool(arrays["lengths"].any())
+            self.broke_episodes = True
 
     def close(self) -> None:
         self._pool.close()
+
+    def _named(self, values: list[tf.Tensor]) -> Observation:
+        return dict(zip(self.spaces.inputs, values, strict=True))
 
     def _open_all(self, first_seed: int) -> dict[int, Start]:
         self._open = [_OpenEpisode(first_seed + i) for i in range(self.num_envs)]
@@ -120,110 +137,99 @@ class HostBatch:
             raise InputError("The environment's reset must return (observation, info).")
         return starts
 
-    def _show(self, starts: dict[int, Start]) -> None:
-        self._arrays = self._reader.empty()
+    def _read_starts(self, starts: dict[int, Start]) -> None:
         for i, (observation, info) in starts.items():
-            self._reader.read(self._arrays, i, observation, info)
+            self._current.read(i, observation, info)
+        self._current.check()
+
+    def _show(self, starts: dict[int, Start]) -> None:
+        """Read these first observations, and hand all current ones to the graph."""
         try:
-            self._reader.check(self._arrays)
-            self._reader.check_playable(self._arrays, self._idle)
+            self._read_starts(starts)
+            self._current.check_playable(self._idle)
         except TrainingError as error:
             raise TrainingError(f"{error} on reset.") from None
-        self._publish()
-
-    def _publish(self) -> None:
-        for variable, array in zip(self._observation, self._arrays, strict=True):
-            variable.assign(array)
+        for variable, array in zip(self._observation, self._current.arrays, strict=True):
+            variable.assign(array.copy())
         self.ended.assign(0)
         self.healthy.assign(True)
 
-    def _guarded_step(self, actions: np.ndarray, step: np.ndarray) -> list[np.ndarray]:
+    def _guarded_step(self, actions: np.ndarray, step: np.ndarray) -> np.ndarray:
         """Keep an exception for `raise_fault`, since TensorFlow would turn it into its own."""
         try:
-            return self._step(actions.copy(), int(step))
+            self._step(actions.copy(), step)
         except BaseException as error:
             self._error = error
-            flags = np.repeat([[False], [True], [False]], self.num_envs, axis=1)  # not valid
-            return [*self._arrays, *self._arrays, np.zeros(self.num_envs), flags, np.array(-1)]
+            self._packet.bytes[:] = 0  # a step that is not valid, and holds no NaN
+            self._truncated[:], self._ended[()] = True, -1
+        return self._packet.bytes.copy()
 
-    def _step(self, actions: np.ndarray, step: int) -> list[np.ndarray]:
-        """Return final observations, those to act on, rewards, three flags and an episode count."""
-        reader, idle = self._reader, self._idle
-        chosen = dict(enumerate(actions))
-        for i, episode in enumerate(self._open):  # first, since an environment may edit its action
-            if episode.length < LONGEST_REPLAY:
-                episode.actions += chosen[i].tobytes()
+    def _step(self, actions: np.ndarray, step: np.ndarray) -> None:
+        chosen, ending = {}, {}
+        for i, episode in enumerate(self._open):
+            chosen[i] = actions[i]
+            if episode.length < LONGEST_REPLAY:  # now, since an environment may edit its action
+                episode.actions += actions[i : i + 1].tobytes()
 
-        reached, rewards = reader.empty(), np.zeros(self.num_envs)
-        flags = np.zeros((3, self.num_envs), bool)
-        ending = {}
-        for i, (observation, reward, terminated, truncated, info) in self._pool.step(
-            chosen
-        ).items():
-            reader.read(reached, i, observation, info)
-            if i in idle:
-                flags[1, i] = True
-                continue
-            reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
-            if not math.isfinite(reward):
-                raise TrainingError("The environment gave a reward that is NaN or infinite")
-            episode = self._open[i]
-            episode.length += 1
-            episode.total_reward += reward
-            rewards[i], flags[2, i] = reward, True
-            truncated = truncated or episode.length == self._limit
-            if terminated or truncated:
-                flags[0, i], flags[1, i] = terminated, truncated
-                self._finished.append(Episode(step, episode.total_reward, episode.length))
-                ending[i] = seeds.derive(episode.seed, i, step)
-                self._open[i] = _OpenEpisode(ending[i])
-        reader.check(reached)
+        for i, (seen, reward, terminated, truncated, info) in self._pool.step(chosen).items():
+            self._reached.read(i, seen, info)
+            self._valid[i] = valid = i not in self._idle
+            if valid:
+                episode = self._open[i]
+                self._rewards[i] = reward = _finite(reward)
+                episode.length += 1
+                episode.total_reward += reward
+                truncated = truncated or episode.length == self._limit
+                if terminated or truncated:
+                    self._finished.append(Episode(int(step), episode.total_reward, episode.length))
+                    ending[i] = seeds.derive(episode.seed, i, int(step))
+                    self._open[i] = _OpenEpisode(ending[i])
+            else:
+                self._rewards[i], terminated, truncated = 0.0, False, True
+            self._terminated[i], self._truncated[i] = terminated, truncated
+        self._ended[()] = len(self._finished)
+        self._reached.check()
 
-        following = reached
+        for current, reached in zip(self._current.arrays, self._reached.arrays, strict=True):
+            current[:] = reached
+        self._idle.clear()
         if ending:
-            following = [array.copy() for array in reached]
             starts = self._pool.restart(ending)
-            for i, (observation, info) in starts.items():
-                reader.read(following, i, observation, info)
-            reader.check(following)
-            self._idle = ending.keys() - starts.keys()
-        elif idle:
-            self._idle = set()
-        reader.check_playable(following, self._idle)
-        self._arrays = following
-        # TensorFlow may write into what it is given, so it gets arrays of its own.
-        observations = [array.copy() for array in (*reached, *following)]
-        return [*observations, rewards, flags, np.array(len(self._finished))]
+            self._read_starts(starts)
+            self._idle.update(ending.keys() - starts.keys())
+        self._current.check_playable(self._idle)
 
     def _replay(self, arrays: Arrays) -> bool:
-        lengths = arrays["lengths"].tolist()
+        lengths, space = arrays["lengths"].tolist(), self.spaces.action
         if max(lengths) > LONGEST_REPLAY or (any(lengths) and not self._pool.resets_singly):
             return False
-        space = self.spaces.action
         self._open_all(0)
         self._open = [
             _OpenEpisode(int(seed), length, 0.0, bytearray(arrays[f"actions/{i}"].tobytes()))
             for i, (seed, length) in enumerate(zip(arrays["seeds"], lengths, strict=True))
         ]
-        actions = [
+        played = [
             np.frombuffer(episode.actions, space.dtype).reshape(-1, *space.shape).copy()
             for episode in self._open
         ]
-        self._arrays = self._reader.empty()
         # Line the episodes up at their ends, since some pools can only step all at once.
         for left in range(max(lengths), -1, -1):
-            starting = {i: e.seed for i, e in enumerate(self._open) if e.length == left}
-            for i, (observation, info) in self._pool.reset(starting).items() if starting else ():
-                self._reader.read(self._arrays, i, observation, info)
-            chosen = {
-                i: played[-left] for i, played in enumerate(actions) if 0 < left <= len(played)
-            }
+            if starting := {i: e.seed for i, e in enumerate(self._open) if e.length == left}:
+                self._read_starts(self._pool.reset(starting))
+            chosen = {i: past[-left] for i, past in enumerate(played) if 0 < left <= len(past)}
             steps = self._pool.step(chosen) if chosen else {}
-            for i, (observation, reward, terminated, truncated, info) in steps.items():
+            for i, (seen, reward, terminated, truncated, info) in steps.items():
                 if terminated or truncated:
                     return False
-                self._reader.read(self._arrays, i, observation, info)
-                self._open[i].total_reward += float(np.asarray(reward).item())
-        self._publish()
+                self._current.read(i, seen, info)
+                self._open[i].total_reward += _finite(reward)
+        self._show({})
         replayed = self.snapshot()
         return all(np.array_equal(replayed[name], arrays.get(name, ())) for name in replayed)
+
+
+def _finite(reward: Any) -> float:
+    number = reward.item() if isinstance(reward, np.ndarray) else float(reward)
+    if not math.isfinite(number):
+        raise TrainingError("The environment gave a reward that is NaN or infinite")
+    return number

@@ -19,66 +19,57 @@ def find_mask(observation: Any, info: dict[str, Any]) -> np.ndarray | None:
 
 
 class ObservationReader:
-    """Fills one array for each input of the policy, in the order of `Spaces.inputs`."""
+    """Fills `arrays`: one for each of `Spaces.inputs`, with a row for each environment."""
 
-    def __init__(self, spaces: Spaces, num_envs: int):
+    def __init__(self, spaces: Spaces, arrays: list[np.ndarray]):
+        self.arrays = arrays
         self._spaces = spaces
-        self._names = list(spaces.inputs)
-        self._plain = self._names == ["observation"] and not spaces.leaves["observation"].path
-        self._forms = [
-            ((num_envs, *spec.shape[1:]), spec.dtype.as_numpy_dtype)
-            for spec in spaces.inputs.values()
-        ]
-        self._floats = [
-            i for i, spec in enumerate(spaces.inputs.values()) if spec.dtype.is_floating
-        ]
+        self._named = dict(zip(spaces.inputs, arrays, strict=True))
+        plain = len(arrays) == 1 and not next(iter(spaces.leaves.values())).path
+        self._plain_shape = arrays[0].shape[1:] if plain else None
+        self._floats = [array for array in arrays if np.issubdtype(array.dtype, np.floating)]
         self._ranges = [
-            (i, space.start, space.start + (space.n if isinstance(space, Discrete) else space.nvec))
-            for i, (_, space) in enumerate(spaces.leaves.values())
+            (name, space.start, space.n if isinstance(space, Discrete) else space.nvec)
+            for name, (_, space) in spaces.leaves.items()
             if isinstance(space, Discrete | MultiDiscrete)
         ]
 
-    def empty(self) -> list[np.ndarray]:
-        return [np.zeros(shape, dtype) for shape, dtype in self._forms]
+    def read(self, row: int, observation: Any, info: dict[str, Any]) -> None:
+        if isinstance(observation, np.ndarray) and observation.shape == self._plain_shape:
+            self.arrays[0][row] = observation
+            return
+        for name, value in self._take_apart(observation, info).items():
+            array = self._named[name]
+            if np.size(value) != array[row].size:
+                raise InputError(
+                    f"The environment gave {name} of shape {np.shape(value)} in place of "
+                    f"{array.shape[1:]}. Make it agree with the environment's spaces."
+                )
+            array[row] = np.reshape(value, array.shape[1:])
 
-    def read(
-        self, arrays: list[np.ndarray], row: int, observation: Any, info: dict[str, Any]
-    ) -> None:
-        values = [observation] if self._plain else self._take_apart(observation, info)
-        for name, array, value in zip(self._names, arrays, values, strict=True):
-            if np.shape(value) != array.shape[1:]:
-                if np.size(value) != array[row].size:
-                    raise InputError(
-                        f"The environment gave {name} of shape {np.shape(value)} in place of "
-                        f"{array.shape[1:]}. Make it agree with the environment's spaces."
-                    )
-                value = np.reshape(value, array.shape[1:])
-            array[row] = value
-
-    def check(self, arrays: list[np.ndarray]) -> None:
-        for i in self._floats:
-            if not np.isfinite(arrays[i]).all():
+    def check(self) -> None:
+        for array in self._floats:
+            if 0 in np.isfinite(array).tobytes():  # quicker than all() on small arrays
                 raise TrainingError("The environment gave an observation that is NaN or infinite")
-        for i, start, end in self._ranges:
-            outside = (arrays[i] < start) | (arrays[i] >= end)
+        for name, start, count in self._ranges:
+            array = self._named[name]
+            outside = (array < start) | (array - start >= count)
             if outside.any():
                 raise TrainingError(
-                    f"The environment gave {self._names[i]} {arrays[i][outside][0]}, "
-                    "which is outside its space,"
+                    f"The environment gave {name} {array[outside][0]}, which is outside its space,"
                 )
 
-    def check_playable(self, arrays: list[np.ndarray], idle: set[int]) -> None:
+    def check_playable(self, idle: set[int]) -> None:
         """Require a legal action in each environment that is about to act."""
         if self._spaces.mask_dtype:
-            playable = self._spaces.playable(arrays[self._names.index(MASK)])
+            playable = self._spaces.playable(self._named[MASK])
             if set(np.flatnonzero(~playable)) - idle:
                 raise TrainingError("The environment gave an action mask with no legal action")
 
-    def _take_apart(self, observation: Any, info: dict[str, Any]) -> list[Any]:
+    def _take_apart(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
         mask = None
         if self._spaces.mask_dtype:
             mask = find_mask(observation, info)
             if mask is None:  # many environments give none with a final observation
                 mask = np.ones(sum(self._spaces.choices))
-        flat = self._spaces.flatten(observation, mask)
-        return [flat[name] for name in self._names]
+        return self._spaces.flatten(observation, mask)

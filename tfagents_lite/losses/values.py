@@ -43,3 +43,10 @@ def huber(error: tf.Tensor) -> tf.Tensor:
 def squared(error: tf.Tensor) -> tf.Tensor:
     """Half the square, so that it agrees with `huber` near zero."""
     return 0.5 * tf.square(error)
+
+
+def twin_target(
+    reward: tf.Tensor, discount: tf.Tensor, next_values: tf.Tensor, bonus: tf.Tensor | float = 0.0
+) -> tf.Tensor:
+    """Bootstrap from the lower critic, plus SAC's entropy `bonus`. next_values: [B, 2] -> [B]."""
+    return tf.stop_gradient(reward + discount * (tf.reduce_min(next_values, axis=-1) + bonus))

@@ -47,6 +47,16 @@ class NetworkBuilder:
 
         return self._model("dueling", self._own_or_hidden, head)
 
+    def critic(self) -> keras.Model:
+        """A state's value, [B, 1]."""
+        return self._model("critic", self._hidden, lambda features: self._dense(features, 1))
+
+    def twin_critics(self, action_size: int) -> keras.Model:
+        """Two independent values [B, 2], of the encoder's outputs followed by an action."""
+        inputs = [keras.Input(shape) for shape in (*self._encoder.feature_shapes, (action_size,))]
+        values = [self._dense(self._hidden(inputs), 1) for _ in range(2)]
+        return keras.Model(inputs, layers.Concatenate()(values), name="twin_critics")
+
     def _model(self, name: str, body: Callable[..., Any], head: Callable[..., Any]) -> keras.Model:
         inputs = [keras.Input(shape) for shape in self._encoder.feature_shapes]
         return keras.Model(inputs, head(body(inputs)), name=name)

@@ -48,10 +48,10 @@ class ObservationEncoder(SpacesLayer):
     def call(self, observation: Observation) -> list[tf.Tensor]:
         return [self._encode(name, observation[name]) for name in self.spaces.leaves]
 
-    def update(self, observation: Observation) -> None:
-        """Add a batch of observations to the running statistics."""
+    def update(self, observation: Observation, counted: tf.Tensor) -> None:
+        """Add the `counted` rows of a batch of observations to the running statistics."""
         for name, (shift, scale, moments) in self._statistics.items():
-            mean, inverse_deviation = moments.update(observation[name])
+            mean, inverse_deviation = moments.update(observation[name], counted)
             shift.assign(tf.cast(mean, shift.dtype))
             scale.assign(tf.cast(inverse_deviation, scale.dtype))
 

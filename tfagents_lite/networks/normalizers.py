@@ -15,22 +15,24 @@ def _zeros(shape: Sequence[int]) -> tf.Variable:
 
 
 class RunningMoments:
-    """Mean and standard deviation by Welford's method, in float64 and with no fixed epsilon.
-
-    So they hold at any scale and offset.
-    """
+    """Mean and standard deviation in float64 and with no fixed epsilon, so any units will do."""
 
     def __init__(self, shape: Sequence[int]):
         self.count, self.mean, self.squares = _zeros(()), _zeros(shape), _zeros(shape)
 
-    def update(self, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Take in a batch. Return the mean, and 1 / deviation (0 for what has never varied)."""
-        values = tf.cast(values, tf.float64)
-        count = self.count.assign_add(values.shape[0])
-        before = values - self.mean
-        mean = self.mean.assign_add(tf.reduce_sum(before, 0) / count)
-        squares = self.squares.assign_add(tf.reduce_sum(before * (values - mean), 0))
-        variance = squares / count
+    def update(self, values: tf.Tensor, counted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Take in the counted rows. Return the mean, and 1 / deviation (0 if nothing varies)."""
+        values, counted = tf.cast(values, tf.float64), tf.cast(counted, tf.float64)
+        values = tf.reshape(values, (-1, *self.mean.shape))
+        count = tf.maximum(self.count.assign_add(tf.reduce_sum(counted)), 1.0)
+        counted = tf.reshape(counted, [-1] + [1] * self.mean.shape.rank)
+        # The second pass mends the first one's rounding, which a large offset would magnify.
+        mean = self.mean + tf.reduce_sum(counted * (values - self.mean), 0) / count
+        earlier = count - tf.reduce_sum(counted)
+        mean += (tf.reduce_sum(counted * (values - mean), 0) + earlier * (self.mean - mean)) / count
+        added = tf.reduce_sum(counted * tf.square(values - mean), 0)
+        variance = self.squares.assign_add(added + earlier * tf.square(self.mean - mean)) / count
+        self.mean.assign(mean)
         varies = variance > tf.square(_ROUNDING * mean)
         return mean, tf.where(varies, tf.math.rsqrt(variance), tf.constant(0.0, tf.float64))
 

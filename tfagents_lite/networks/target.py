@@ -14,22 +14,21 @@ class TargetNetwork:
 
     def __init__(self, model: keras.Model):
         self._model = model
-        self._sources = [*model.trainable_variables, *model.non_trainable_variables]
+        self._sources = [v.value for v in model.trainable_variables + model.non_trainable_variables]
         self._trainable = len(model.trainable_variables)
-        self.variables = [tf.Variable(source.value, trainable=False) for source in self._sources]
+        self.variables = [tf.Variable(source, trainable=False) for source in self._sources]
 
     def __call__(self, inputs: Any) -> Any:
         values = [tf.convert_to_tensor(variable) for variable in self.variables]
         trainable, others = values[: self._trainable], values[self._trainable :]
         return self._model.stateless_call(trainable, others, inputs, training=False)[0]
 
-    def follow(self, rate: float) -> None:
-        """Move this fraction of the way to the model. At 1 the copy is exact."""
+    def follow(self, rate: float, when: tf.Tensor | None = None) -> None:
+        """Move this fraction of the way to the model, if `when` holds. At 1 the copy is exact."""
         for variable, source in zip(self.variables, self._sources, strict=True):
-            if rate == 1 or not variable.dtype.is_floating:
-                variable.assign(source.value)
-            else:
-                variable.assign_add(rate * (source.value - variable))
+            exact = rate == 1 or not variable.dtype.is_floating
+            moved = source if exact else variable + rate * (source - variable)
+            variable.assign(moved if when is None else tf.where(when, moved, variable))
 
     def parts(self) -> dict[str, Any]:
         return {str(index): variable for index, variable in enumerate(self.variables)}

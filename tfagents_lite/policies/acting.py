@@ -24,7 +24,11 @@ class Actor:
         self._key, self._draws = seeds.derive(seed, "act"), itertools.count()
         inputs, seed_spec = dict(policy.spaces.inputs), tf.TensorSpec([2], tf.int32)
         self.best = tf.function(lambda x: policy(x), [inputs], autograph=False)
-        self.sample = tf.function(policy.sample, [inputs, seed_spec], autograph=False)
+        self.sample = tf.function(
+            lambda x, seed: policy.decoder(policy.sample_action(x, seed)),
+            [inputs, seed_spec],
+            autograph=False,
+        )
 
     def __call__(self, observation: Any, action_mask: Any, *, deterministic: bool) -> Any:
         choose = self.best if deterministic else self._sample_next

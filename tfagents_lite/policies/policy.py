@@ -29,10 +29,13 @@ class Policy(keras.Model):
         observation = self.spaces.flatten(observation, action_mask)
         return self.decoder(self.head(self.scores(observation), self.legal(observation)))
 
-    def sample(self, observation: Observation, seed: tf.Tensor) -> tf.Tensor:
-        """Random actions, in the environment's units."""
-        action = self.head.sample(self.scores(observation), self.legal(observation), seed)
-        return self.decoder(action)
+    def sample_action(self, observation: Observation, seed: tf.Tensor) -> tf.Tensor:
+        """Random actions, in the agent's units."""
+        return self.head.sample(self.scores(observation), self.legal(observation), seed)
+
+    def distribution(self, observation: Observation, training: bool = False) -> Any:
+        """The distribution of actions in the agent's units, where the head has one."""
+        return self.head.distribution(self.scores(observation, training), self.legal(observation))
 
     def scores(self, observation: Observation, training: bool = False) -> tf.Tensor:
         """The network's outputs: action values, logits or means."""

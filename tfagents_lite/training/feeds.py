@@ -5,12 +5,14 @@ from typing import Any, Protocol
 import tensorflow as tf
 
 from tfagents_lite import schedules
+from tfagents_lite.buffers.episodes import EpisodeBuffer
 from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
 from tfagents_lite.buffers.replay import ReplayBuffer
+from tfagents_lite.buffers.rollouts import RolloutBuffer
 from tfagents_lite.configs.base import ReplayConfig
 from tfagents_lite.spaces import Spaces
 from tfagents_lite.training.clock import Clock
-from tfagents_lite.transition import Batch, Transition
+from tfagents_lite.transition import Batch, Trajectories, Transition
 
 
 class Feed(Protocol):
@@ -20,7 +22,7 @@ class Feed(Protocol):
         """Whether an update is owed. It must turn false once enough have been made."""
 
     def next_batch(self) -> Any:
-        """A named tuple with a `reward` field, for the agent's `train_step`."""
+        """A named tuple with `observation`, `reward` and `weight`, for the agent's `train_step`."""
 
     def truncate_episodes(self) -> None:
         """Called between graphs when the environments have dropped their open episodes."""
@@ -66,6 +68,36 @@ class ReplayFeed:
 
     def parts(self) -> dict[str, Any]:
         return {"replay": self.buffer}
+
+
+class TrajectoryFeed:
+    """Learns from a rollout, or a batch of episodes, as soon as it is complete."""
+
+    def __init__(self, buffer: RolloutBuffer | EpisodeBuffer, discount: float):
+        self.buffer, self._discount = buffer, discount
+
+    def add(self, transition: Transition) -> None:
+        self.buffer.add(transition)
+
+    def due(self) -> tf.Tensor:
+        return self.buffer.ready()
+
+    def next_batch(self) -> Trajectories:
+        *experience, terminated, truncated, valid = self.buffer.take()
+        return Trajectories._make(
+            [
+                *experience,
+                tf.where(terminated, 0.0, self._discount),
+                tf.where(terminated | truncated, 0.0, 1.0),
+                tf.cast(valid, tf.float32),
+            ]
+        )
+
+    def truncate_episodes(self) -> None:
+        self.buffer.truncate_episodes()
+
+    def parts(self) -> dict[str, Any]:
+        return {"trajectories": self.buffer}
 
 
 def transition_spec(spaces: Spaces) -> Transition:

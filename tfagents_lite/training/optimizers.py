@@ -1,14 +1,12 @@
-"""An agent's optimisers, their learning-rate schedule, and a step of descent."""
+"""An agent's optimisers and their learning-rate schedule."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import keras
-import tensorflow as tf
-
 from tfagents_lite import schedules
 from tfagents_lite.configs.base import Config
 from tfagents_lite.errors import InputError
+from tfagents_lite.networks.adam import Adam
 from tfagents_lite.training.clock import Clock
 
 
@@ -17,13 +15,13 @@ class Optimizers:
 
     def __init__(self, config: Config, clock: Clock):
         self._config, self._clock = config, clock
-        self._made: list[tuple[keras.optimizers.Optimizer, float]] = []
+        self._made: list[tuple[Adam, float]] = []
 
-    def make(self, variables: Sequence[Any], rate: float | None) -> keras.optimizers.Optimizer:
+    def make(self, variables: Sequence[Any], rate: float | None) -> Adam:
         if not variables:
             raise InputError("network has no trainable weights. Unfreeze some of its layers.")
         rate = self._config.learning_rate if rate is None else rate
-        optimizer = keras.optimizers.Adam(rate, global_clipnorm=self._config.max_grad_norm)
+        optimizer = Adam(rate, self._config.max_grad_norm)
         optimizer.build(variables)  # now, so that a checkpoint has slots to be restored into
         self._made.append((optimizer, rate))
         return optimizer
@@ -34,14 +32,3 @@ class Optimizers:
             share = schedules.linear(self._clock.step, 1.0, config.learning_rate_decay_to, duration)
             for optimizer, rate in self._made:
                 optimizer.learning_rate.assign(rate * share)
-
-
-def descend(
-    optimizer: keras.optimizers.Optimizer,
-    tape: tf.GradientTape,
-    loss: tf.Tensor,
-    variables: Sequence[Any],
-) -> None:
-    """One step down the loss that `tape` recorded."""
-    gradients = tape.gradient(loss, variables, unconnected_gradients=tf.UnconnectedGradients.ZERO)
-    optimizer.apply(gradients, variables)

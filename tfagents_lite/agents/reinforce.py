@@ -1,0 +1,91 @@
+"""Policy gradients on the Monte-Carlo returns of whole episodes, without and with a critic."""
+
+import tensorflow as tf
+
+from tfagents_lite.agents.agent import Agent
+from tfagents_lite.buffers.episodes import EpisodeBuffer
+from tfagents_lite.configs.algorithms import ActorCriticConfig, ReinforceConfig
+from tfagents_lite.graphs import merge_time
+from tfagents_lite.losses.policies import policy_gradient, standardized, weighted_mean
+from tfagents_lite.losses.returns import monte_carlo_returns
+from tfagents_lite.losses.values import huber
+from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.networks.distributions import stochastic_head
+from tfagents_lite.policies.policy import Policy
+from tfagents_lite.spaces import Observation
+from tfagents_lite.training.feeds import TrajectoryFeed, transition_spec
+from tfagents_lite.transition import Trajectories
+
+
+class Reinforce(Agent):
+    """REINFORCE (Williams, 1992). With no critic, a truncated episode's return stops there."""
+
+    name = "reinforce"
+    config_class = ReinforceConfig
+    metric_names = ("actor_loss", "entropy")
+
+    def build(self, networks: NetworkBuilder) -> None:
+        _build_actor(self, networks)
+
+    def train_step(self, batch: Trajectories) -> dict[str, tf.Tensor]:
+        returns = monte_carlo_returns(batch.reward, batch.discount, batch.continues, 0.0)
+        return _improve_actor(self, merge_time(batch), merge_time(returns))
+
+
+class ActorCritic(Agent):
+    """REINFORCE with a learned baseline, which also values what follows a truncated episode."""
+
+    name = "actor-critic"
+    config_class = ActorCriticConfig
+    metric_names = ("actor_loss", "entropy", "critic_loss")
+
+    config: ActorCriticConfig
+
+    def build(self, networks: NetworkBuilder) -> None:
+        _build_actor(self, networks)
+        self.critic = networks.critic()
+        rate = self.config.critic_learning_rate
+        self.critic_optimizer = self.make_optimizer(self.critic.trainable_variables, rate)
+
+    def train_step(self, batch: Trajectories) -> dict[str, tf.Tensor]:
+        last = tf.cast(tf.reduce_sum(batch.weight, axis=0), tf.int32) - 1
+        where = tf.stack([last, tf.range(last.shape[0])], axis=1)
+        final = tf.nest.map_structure(lambda x: tf.gather_nd(x, where), batch.next_observation)
+        returns = monte_carlo_returns(
+            batch.reward, batch.discount, batch.continues, self.value(final)
+        )
+
+        steps = merge_time(batch)
+        with tf.GradientTape() as tape:
+            advantage = merge_time(returns) - self.value(steps.observation)
+            critic_loss = weighted_mean(huber(advantage), steps.weight)
+        self.critic_optimizer.minimize(critic_loss, tape)
+        return _improve_actor(self, steps, advantage) | {"critic_loss": critic_loss}
+
+    def value(self, observation: Observation) -> tf.Tensor:
+        return self.critic(self.encoder(observation))[:, 0]
+
+
+def _build_actor(agent: Agent, networks: NetworkBuilder) -> None:
+    config = agent.config
+    head = stochastic_head(agent.spaces, config.initial_std)
+    agent.policy = Policy(agent.encoder, networks.actor(head.size, output_gain=0.01), head)
+    agent.optimizer = agent.make_optimizer(agent.policy.trainable_variables)
+    longest = min(config.trajectory_steps, agent.max_episode_steps or config.trajectory_steps)
+    episodes = EpisodeBuffer(
+        transition_spec(agent.spaces), config.num_envs, config.batch_size, longest
+    )
+    agent.feed = TrajectoryFeed(episodes, config.discount)
+
+
+def _improve_actor(agent: Agent, steps: Trajectories, advantage: tf.Tensor) -> dict[str, tf.Tensor]:
+    if agent.config.normalize_advantages:
+        advantage = standardized(advantage, steps.weight)
+    with tf.GradientTape() as tape:
+        distribution = agent.policy.distribution(steps.observation, training=True)
+        losses = policy_gradient(distribution.log_prob(steps.action), advantage)
+        actor_loss = weighted_mean(losses, steps.weight) + sum(agent.policy.network.losses)
+        entropy = weighted_mean(distribution.entropy(), steps.weight)
+        loss = actor_loss - agent.config.entropy_weight * entropy
+    agent.optimizer.minimize(loss, tape)
+    return {"actor_loss": actor_loss, "entropy": entropy}

@@ -1,0 +1,85 @@
+"""Twin delayed deep deterministic policy gradient."""
+
+import tensorflow as tf
+from gymnasium.spaces import Box
+
+from tfagents_lite.agents.actions import require_bounded
+from tfagents_lite.agents.agent import Agent
+from tfagents_lite.configs.algorithms import TD3Config
+from tfagents_lite.losses.values import twin_target
+from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.networks.critics import TwinCritics
+from tfagents_lite.networks.heads import Squashed
+from tfagents_lite.networks.target import TargetNetwork
+from tfagents_lite.policies.exploration import ActionNoise, uniform_while
+from tfagents_lite.policies.policy import Policy
+from tfagents_lite.spaces import Observation
+from tfagents_lite.training.feeds import ReplayFeed
+from tfagents_lite.transition import Batch, Transition
+
+
+class TD3(Agent):
+    """TD3 (Fujimoto et al., 2018), which may also explore with Ornstein-Uhlenbeck noise."""
+
+    name = "td3"
+    config_class = TD3Config
+    action_spaces = (Box,)
+    metric_names = ("critic_loss", "q_value")
+
+    config: TD3Config
+    feed: ReplayFeed
+
+    def build(self, networks: NetworkBuilder) -> None:
+        config, size = self.config, self.spaces.action_size
+        require_bounded("TD3", self.spaces.action)
+        self.actor = networks.actor(size)
+        self.target_actor = TargetNetwork(self.actor)
+        self.policy = Policy(self.encoder, self.actor, Squashed(self.spaces, config.noise_std))
+        self.optimizer = self.make_optimizer(self.actor.trainable_variables)
+
+        twins = networks.twin_critics(size)
+        twins_optimizer = self.make_optimizer(
+            twins.trainable_variables, config.critic_learning_rate
+        )
+        self.critics = TwinCritics(twins, twins_optimizer)
+
+        memory = config.noise_memory if config.noise == "ou" else 0
+        self.noise = ActionNoise((config.num_envs, size), config.noise_std, memory)
+        self.feed = ReplayFeed(config, self.spaces, self.clock)
+
+    def explore(self, observation: Observation) -> tf.Tensor:
+        action = tf.tanh(self.policy.scores(observation))
+        action = self.noise.add_to(action, self.clock.step_seed("explore"))
+        return uniform_while(self.feed.warming_up(), action, self.clock.step_seed("warm-up"))
+
+    def observe(self, transition: Transition) -> None:
+        super().observe(transition)
+        self.noise.forget(transition.terminated | transition.truncated)
+
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        features, next_features = map(self.encoder, (batch.observation, batch.next_observation))
+
+        next_values = self.critics.target_values(next_features, self.target_action(next_features))
+        target = twin_target(batch.reward, batch.discount, next_values)
+        error, metrics = self.critics.regress(features, batch.action, target, batch.weight)
+        self.feed.buffer.update_priorities(batch.index, error)
+
+        actors_turn = (self.clock.updates + 1) % self.config.policy_delay == 0
+        tf.cond(actors_turn, lambda: self._improve_actor(features), lambda: None)
+        return metrics
+
+    def target_action(self, features: list[tf.Tensor]) -> tf.Tensor:
+        """The target actor's action, smoothed by clipped noise."""
+        action, limit = tf.tanh(self.target_actor(features)), self.config.target_noise_clip
+        seed, std = self.clock.update_seed("smoothing"), self.config.target_noise_std
+        noise = tf.random.stateless_normal(tf.shape(action), seed, stddev=std)
+        return tf.clip_by_value(action + tf.clip_by_value(noise, -limit, limit), -1.0, 1.0)
+
+    def _improve_actor(self, features: list[tf.Tensor]) -> None:
+        with tf.GradientTape() as tape:
+            action = tf.tanh(self.actor(features, training=True))
+            value = self.critics.values(features, action)[:, 0]
+            loss = sum(self.actor.losses) - tf.reduce_mean(value)
+        self.optimizer.minimize(loss, tape)
+        self.target_actor.follow(self.config.target_update_rate)
+        self.critics.target.follow(self.config.target_update_rate)

@@ -1,0 +1,62 @@
+"""The optimiser of every agent."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
+
+
+@keras.saving.register_keras_serializable("tfagents_lite")
+class Adam(keras.optimizers.Optimizer):
+    """Adam as Kingma and Ba (2015) give it, bound to the variables that it is built with.
+
+    It traces to a smaller graph than Keras's own, and what it stores in a checkpoint does not
+    change with Keras's version.
+    """
+
+    def __init__(self, learning_rate: float, global_clipnorm: float | None = None):
+        super().__init__(learning_rate=learning_rate, global_clipnorm=global_clipnorm)
+
+    def build(self, variables: Sequence[Any]) -> None:
+        super().build(variables)
+        self._weights = list(variables)
+        self._means, self._squares = (
+            [self.add_variable_from_reference(weight, name) for weight in variables]
+            for name in ("mean", "square")
+        )
+
+    def minimize(self, loss: tf.Tensor, tape: tf.GradientTape) -> None:
+        """Take one step down a loss that `tape` recorded."""
+        weights, zero = [w.value for w in self._weights], tf.UnconnectedGradients.ZERO
+        self.apply(tape.gradient(loss, weights, unconnected_gradients=zero))
+
+    def apply(self, grads: Sequence[Any], trainable_variables: Any = None) -> None:
+        """Take one step. The gradients are those of the variables given to `build`, in order."""
+        gradients = [tf.convert_to_tensor(gradient) for gradient in grads]
+        if self.global_clipnorm:
+            gradients, _ = tf.clip_by_global_norm(gradients, self.global_clipnorm)
+        count = tf.cast(self.iterations.value.assign_add(1), tf.float32)
+        correction = tf.sqrt(1 - _BETA_2**count)
+        rate, epsilon = (
+            self.learning_rate * correction / (1 - _BETA_1**count),
+            _EPSILON * correction,
+        )
+
+        slots = zip(self._weights, gradients, self._means, self._squares, strict=True)
+        for weight, gradient, mean_slot, square_slot in slots:
+            mean = _BETA_1 * mean_slot.value + (1 - _BETA_1) * gradient
+            square = _BETA_2 * square_slot.value + (1 - _BETA_2) * tf.square(gradient)
+            moved = weight.value - rate * mean / (tf.sqrt(square) + epsilon)
+            mean_slot.value.assign(mean)
+            square_slot.value.assign(square)
+            weight.value.assign(weight.constraint(moved) if weight.constraint else moved)
+
+    def parts(self) -> dict[str, Any]:
+        moments = {"means": self._means, "squares": self._squares}
+        return {"iterations": self.iterations, "learning_rate": self.learning_rate, **moments}
+
+    def get_config(self) -> dict[str, Any]:
+        return {"learning_rate": float(self.learning_rate), "global_clipnorm": self.global_clipnorm}

@@ -1,0 +1,120 @@
+"""Heads whose actions are drawn from a distribution. No other module imports TFP."""
+
+import math
+
+import keras
+import numpy as np
+import tensorflow as tf
+import tensorflow_probability as tfp
+from gymnasium.spaces import Box, Discrete, MultiBinary
+
+from tfagents_lite.losses.values import greedy
+from tfagents_lite.networks.heads import Head
+from tfagents_lite.spaces import Spaces
+
+tfd = tfp.distributions
+
+_ILLEGAL_LOGIT = -1e30  # its probability is exactly 0, and unlike -inf it gives no NaN
+_LOG_STD_RANGE = (-20.0, 2.0)
+
+
+class Stochastic(Head):
+    """A head with an explicit distribution over whole actions, as policy gradients need."""
+
+    def distribution(self, outputs: tf.Tensor, legal: tf.Tensor | None) -> tfd.Distribution:
+        raise NotImplementedError
+
+    def sample(self, outputs: tf.Tensor, legal: tf.Tensor | None, seed: tf.Tensor) -> tf.Tensor:
+        return self.distribution(outputs, legal).sample(seed=seed)
+
+
+def stochastic_head(spaces: Spaces, initial_std: float) -> Stochastic:
+    """The usual distribution for an action space."""
+    if isinstance(spaces.action, Box):
+        return Gaussian(spaces, initial_std)
+    return Bernoulli(spaces) if isinstance(spaces.action, MultiBinary) else Categorical(spaces)
+
+
+@keras.saving.register_keras_serializable("tfagents_lite")
+class Categorical(Stochastic):
+    """For Discrete actions, and for MultiDiscrete ones as independent parts."""
+
+    @property
+    def size(self) -> int:
+        return sum(self.spaces.choices)
+
+    def call(self, outputs: tf.Tensor, legal: tf.Tensor | None = None) -> tf.Tensor:
+        return greedy(self._logits(outputs, legal))
+
+    def distribution(self, outputs: tf.Tensor, legal: tf.Tensor | None) -> tfd.Distribution:
+        parts = tfd.Categorical(self._logits(outputs, legal), dtype=tf.int64)
+        return parts if isinstance(self.spaces.action, Discrete) else tfd.Independent(parts, 1)
+
+    def _logits(self, outputs: tf.Tensor, legal: tf.Tensor | None) -> tf.Tensor:
+        if legal is not None:
+            outputs = tf.where(legal, outputs, _ILLEGAL_LOGIT)
+        if isinstance(self.spaces.action, Discrete):
+            return outputs
+        counts = np.array(self.spaces.choices)  # pad each part to the longest
+        options = np.arange(counts.max())
+        exists = options < counts[:, None]
+        columns = np.where(exists, (np.cumsum(counts) - counts)[:, None] + options, 0)
+        return tf.where(exists, tf.gather(outputs, columns, axis=1), 2 * _ILLEGAL_LOGIT)
+
+
+@keras.saving.register_keras_serializable("tfagents_lite")
+class Bernoulli(Stochastic):
+    """For MultiBinary actions."""
+
+    def call(self, outputs: tf.Tensor, legal: None = None) -> tf.Tensor:
+        return tf.cast(outputs > 0, tf.float32)
+
+    def distribution(self, outputs: tf.Tensor, legal: None) -> tfd.Distribution:
+        return tfd.Independent(tfd.Bernoulli(outputs, dtype=tf.float32), 1)
+
+
+@keras.saving.register_keras_serializable("tfagents_lite")
+class Gaussian(Stochastic):
+    """For Box actions, with a learned spread that is the same in every state.
+
+    Samples are not clipped here, so their densities stay right. The decoder clips them.
+    """
+
+    def __init__(self, spaces: Spaces, initial_std: float = 1.0):
+        super().__init__(spaces, initial_std=initial_std)
+        start = keras.initializers.Constant(math.log(initial_std))
+        self.log_std = self.add_weight((self.size,), start)
+
+    def call(self, outputs: tf.Tensor, legal: None = None) -> tf.Tensor:
+        return outputs
+
+    def distribution(self, outputs: tf.Tensor, legal: None) -> tfd.Distribution:
+        return tfd.Independent(tfd.Normal(outputs, tf.exp(self.log_std.value)), 1)
+
+
+@keras.saving.register_keras_serializable("tfagents_lite")
+class SquashedGaussian(Head):
+    """For bounded Box actions: tanh of a Gaussian whose mean and log spread the network gives."""
+
+    @property
+    def size(self) -> int:
+        return 2 * self.spaces.action_size
+
+    def call(self, outputs: tf.Tensor, legal: None = None) -> tf.Tensor:
+        return tf.tanh(outputs[:, : self.spaces.action_size])
+
+    def sample(self, outputs: tf.Tensor, legal: None, seed: tf.Tensor) -> tf.Tensor:
+        return tf.tanh(self._unsquashed(outputs).sample(seed=seed))
+
+    def sample_with_log_prob(
+        self, outputs: tf.Tensor, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The density comes from the sample before tanh, so it is finite where tanh saturates."""
+        gaussian = self._unsquashed(outputs)
+        sample = gaussian.sample(seed=seed)
+        stretch = tfp.bijectors.Tanh().forward_log_det_jacobian(sample, event_ndims=0)
+        return tf.tanh(sample), tf.reduce_sum(gaussian.log_prob(sample) - stretch, axis=-1)
+
+    def _unsquashed(self, outputs: tf.Tensor) -> tfd.Normal:
+        mean, log_std = tf.split(outputs, 2, axis=-1)
+        return tfd.Normal(mean, tf.exp(tf.clip_by_value(log_std, *_LOG_STD_RANGE)))
