@@ -179,7 +179,7 @@ def _walk(space: Any, path: tuple[str | int, ...]) -> Iterator[Leaf]:
     else:
         raise InputError(
             f"Observations of type {type(space).__name__} are not supported. Wrap the environment "
-            "so that they are Box, Discrete, MultiDiscrete, MultiBinary, or a Dict or Tuple of them."
+            "to give Box, Discrete, MultiDiscrete, MultiBinary, or a Dict or Tuple of them."
         )
 
 

@@ -24,7 +24,7 @@ class EpisodeBuffer:
         self._slots = tf.Variable(tf.range(num_envs, dtype=tf.int64), trainable=False)
         self._positions = counter([num_envs])
         self._lengths = counter([slots])
-        # Full slots first and free ones after; the extra last entry takes writes that are not meant.
+        # Full slots, then free ones, then a spare entry for episodes that go on to write to.
         self._queue = tf.Variable(tf.range(num_envs, slots + 1, dtype=tf.int64), trainable=False)
         self._full = counter()
 

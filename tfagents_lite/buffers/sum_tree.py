@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lite.configs.settings import read_count
+from tfagents_lite.errors import InputError
 
 # A graph pays for each level rather than each number: a million leaves take 5 levels, not 20.
 _FAN_OUT = 16
@@ -36,8 +37,11 @@ class SumTree:
         """Set some priorities. An index that is given twice gets the larger."""
         nodes = tf.cast(indices, tf.int64)
         priorities = tf.cast(tf.convert_to_tensor(priorities, dtype_hint=tf.float64), tf.float64)
-        if tf.executing_eagerly() and not np.all(np.isfinite(priorities) & (priorities >= 0)):
-            raise ValueError("Priorities must be finite and not negative.")
+        if tf.executing_eagerly():
+            if not np.all(np.isfinite(priorities) & (priorities >= 0)):
+                raise InputError("Priorities must be finite and not negative.")
+            if not np.all((nodes >= 0) & (nodes < self.capacity)):
+                raise InputError(f"Indices must be from 0 to {self.capacity - 1}.")
         self._levels[0].scatter_update(tf.IndexedSlices(tf.zeros_like(priorities), nodes))
         self._levels[0].scatter_max(tf.IndexedSlices(priorities, nodes))
         for children, parents in zip(self._levels, self._levels[1:], strict=False):

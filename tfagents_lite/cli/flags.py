@@ -2,12 +2,15 @@
 
 import argparse
 import ast
+import re
 import typing
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NoReturn
 
 from tfagents_lite.configs.settings import Setting
 from tfagents_lite.errors import InputError, suggest
+
+_NEGATIVE, _BARE_FLAG = re.compile(r"-\.?\d[\d._eE+-]*"), re.compile(r"--[\w-]+")
 
 
 class Parser(argparse.ArgumentParser):
@@ -56,13 +59,17 @@ class Parser(argparse.ArgumentParser):
 
 
 def with_dashes(arguments: Sequence[str]) -> list[str]:
-    """Let --learning_rate mean --learning-rate."""
-
-    def mended(argument: str) -> str:
+    """Let --learning_rate mean --learning-rate, and -1e-3 be a value rather than a flag."""
+    mended: list[str] = []
+    for argument in arguments:
         flag, equals, value = argument.partition("=")
-        return flag.replace("_", "-") + equals + value if flag.startswith("--") else argument
-
-    return [mended(argument) for argument in arguments]
+        if flag.startswith("--"):
+            mended.append(flag.replace("_", "-") + equals + value)
+        elif _NEGATIVE.fullmatch(argument) and mended and _BARE_FLAG.fullmatch(mended[-1]):
+            mended[-1] += f"={argument}"
+        else:
+            mended.append(argument)
+    return mended
 
 
 def _key_and_value(pair: str) -> tuple[str, Any]:

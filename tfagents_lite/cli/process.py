@@ -1,6 +1,7 @@
 """Settings of the whole process, which only the command line may make."""
 
 import contextlib
+import itertools
 import json
 import logging
 import math
@@ -36,8 +37,7 @@ def set_up() -> None:
 
 def threads_for(config: Config) -> int:
     """Threads within one operation: one for small networks, where more only add hand-overs."""
-    widths = config.hidden_units
-    weights = sum(a * b for a, b in zip(widths, widths[1:], strict=False))
+    weights = sum(a * b for a, b in itertools.pairwise(config.hidden_units))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return (cores or 1) if weights * getattr(config, "batch_size", 1) >= _WORTH_THREADS else 1
 

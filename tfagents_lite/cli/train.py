@@ -1,6 +1,7 @@
 """The train command."""
 
 import dataclasses
+import itertools
 import shlex
 import time
 from collections.abc import Sequence
@@ -55,6 +56,7 @@ def _read_options(arguments: list[str]) -> tuple[str, dict[str, Any]]:
 
     if ":" in agent:  # the user's module will import it
         process.import_tensorflow()
+    _refuse_other_agents_flags(agent, arguments)
     flags = _parser(agent).read(arguments)
     flags.pop("config", None)
     if "steps" in flags and "episodes" in flags:
@@ -68,8 +70,17 @@ def _read_options(arguments: list[str]) -> tuple[str, dict[str, Any]]:
 
 def _misplaced_agent(arguments: list[str]) -> str | None:
     """An agent's name that stands among the flags and is not the value of one."""
-    pairs = zip(arguments, arguments[1:], strict=False)
+    pairs = itertools.pairwise(arguments)
     return next((b for a, b in pairs if b in registry.AGENTS and not a.startswith("--")), None)
+
+
+def _refuse_other_agents_flags(agent: str, arguments: list[str]) -> None:
+    for flag in (a.partition("=")[0] for a in arguments if a.startswith("--")):
+        name = flag.removeprefix("--").removeprefix("no-").replace("-", "_")
+        owners = [a for a in registry.AGENTS if name in settings_of(registry.config_class(a))]
+        if owners and name not in settings_of(registry.config_class(agent)):
+            verb = "has" if len(owners) == 1 else "have"
+            raise InputError(f"{agent} has no {flag}; {', '.join(owners)} {verb}. See --help.")
 
 
 def _parser(agent: str) -> Parser:

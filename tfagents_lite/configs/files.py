@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from tfagents_lite.errors import InputError, first_line
 
 _LARGEST_FILE = 1 << 20
+_STRING_OR_DIGIT_GAP = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?<=\d)_(?=\d)')
 
 
 def read_config_file(path: Path) -> dict[str, Any]:
@@ -17,7 +19,7 @@ def read_config_file(path: Path) -> dict[str, Any]:
     text = _read_text(path)
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     try:
-        content = json.loads(text, object_pairs_hook=_table) if is_json else tomllib.loads(text)
+        content = _parse_json(text) if is_json else tomllib.loads(text)
         if not isinstance(content, dict):
             raise ValueError("it must hold names and values")
         if "format_version" in content and isinstance(content.get("settings"), dict):
@@ -38,12 +40,18 @@ def _read_text(path: Path) -> str:
     if len(data) > _LARGEST_FILE:
         raise InputError(f"{path} is over 1 MiB, so it is no config file. Check the path.")
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"Line {line} of {path} is not UTF-8. Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
+    lines = re.split(r"\r\n?|\n", text)
+    for number, line in enumerate(lines, 1):
+        if "\N{REPLACEMENT CHARACTER}" in line.partition("#")[0]:  # a comment may hold anything
+            raise InputError(f"Line {number} of {path} is not UTF-8. Save the file as UTF-8.")
+    return "\n".join(lines)
+
+
+def _parse_json(text: str) -> Any:
+    """JSON, in which a number may also be written 100_000."""
+    plain = _STRING_OR_DIGIT_GAP.sub(lambda match: match[1] or "", text)
+    return json.loads(plain, object_pairs_hook=_table)
 
 
 def _table(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def make(target: EnvSpec | Callable[..., Any], arguments: dict[str, Any]) -> Any
             raise
         cause = first_line(error).partition(" was raised from")[0]
         raise InputError(
-            f"{name} cannot be made with env_args {arguments}: {cause}. Check their names and values."
+            f"{name} cannot be made with env_args {arguments}: {cause}. Check them."
         ) from error
 
 

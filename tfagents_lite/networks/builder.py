@@ -17,7 +17,7 @@ from tfagents_lite.networks.encoder import ObservationEncoder
 
 
 class NetworkBuilder:
-    """Makes models that take the encoder's output. Every initialiser is seeded by the run's seed."""
+    """Makes models that take the encoder's output. The run's seed seeds every initialiser."""
 
     def __init__(self, encoder: ObservationEncoder, config: Config, own: keras.Model | None):
         if own is not None and not isinstance(own, keras.Layer):

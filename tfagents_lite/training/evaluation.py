@@ -65,7 +65,7 @@ class Evaluator:
             if playing.any() and not self._warned:
                 self._warned = True
                 _log.warning(
-                    "An evaluation episode was cut at %s steps. Set max_episode_steps to change that.",
+                    "An evaluation episode was cut at %s steps. max_episode_steps changes that.",
                     f"{self._limit:,}",
                 )
         return Evaluation(tuple(returns), tuple(lengths))

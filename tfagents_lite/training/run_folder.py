@@ -39,7 +39,7 @@ def require_writable(folder: Path, *, overwrite: bool, run_id: str | None = None
         stored_id = read_config(folder)["id"]
     except InputError:
         raise InputError(
-            f"{folder} holds {present[-1]} but is not a run that can be read. Choose another folder."
+            f"{folder} holds {present[-1]} but is not a run that can be read. Choose another."
         ) from None
     if stored_id != run_id and not overwrite:
         raise InputError(

@@ -1,0 +1,92 @@
+"""Every agent meets every observation space and every action space."""
+
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
+from gymnasium.vector.utils import batch_space, iterate
+
+import tfagents_lite as tfl
+from tests.support import AGENTS, UNEVEN_BOX, Anything, assert_same_arrays, learned_state, small
+
+OBSERVATIONS = {
+    "box": Box(1000, 1001, (2, 3), np.float64),
+    "discrete": Discrete(19, start=2),
+    "multi-discrete": MultiDiscrete([[2, 3]], start=[[1, -1]]),
+    "multi-binary": MultiBinary((2, 2)),
+    "dict": Dict(
+        {
+            "Joint Angles": Box(-1, 1, (2,), np.float16),
+            "camera/left": Box(0, 255, (4, 4, 3), np.uint8),
+            "self": Dict(count=Box(-5, 5, (), np.int16), lit=Box(0, 1, (2,), bool)),
+        }
+    ),
+    "tuple": Tuple([Discrete(3), Box(0, 9, (2,), np.uint32), Box(-np.inf, np.inf, (1,))]),
+}
+ACTIONS = {
+    "discrete": Discrete(3, start=-1),
+    "multi-discrete": MultiDiscrete([2, 3], start=[5, -1]),
+    "multi-binary": MultiBinary(3),
+    "box": UNEVEN_BOX,
+    "float64 box": Box(np.array([[0.1], [2]]), np.array([[0.7], [2]]), dtype=np.float64),
+    "unbounded box": Box(np.float32([0, -1]), np.float32([np.inf, 1])),
+}
+SERVED = dict.fromkeys(AGENTS, tuple(ACTIONS)) | {
+    "DQN": ("discrete",),
+    "SAC": ("box", "float64 box"),
+    "TD3": ("float64 box", "box"),
+}
+TRAINED = [
+    (name, observation, action)
+    for shift, name in enumerate(AGENTS)
+    for observation, action in zip(
+        OBSERVATIONS, itertools.islice(itertools.cycle(SERVED[name]), shift, None), strict=False
+    )
+]
+REFUSED = [(name, action) for name in AGENTS for action in ACTIONS if action not in SERVED[name]]
+
+
+@pytest.mark.parametrize(("name", "observation", "action"), TRAINED)
+def test_trains_saves_loads_and_exports_with_equal_actions(name, observation, action, tmp_path):
+    def make():
+        return Anything(OBSERVATIONS[observation], ACTIONS[action])
+
+    agent = small(name, make)
+    untrained = agent.policy.network.get_weights()[0]
+    agent.fit(33, verbose=False)
+    assert not np.array_equal(agent.policy.network.get_weights()[0], untrained)
+
+    agent.save(tmp_path / "saved")
+    loaded = tfl.load(tmp_path / "saved", env=make)
+    assert_same_arrays(learned_state(agent), learned_state(loaded))
+    agent.export(tmp_path / "policy")
+    exported = tfl.load_policy(tmp_path / "policy")
+
+    space = batch_space(OBSERVATIONS[observation], 7)
+    space.seed(0)
+    seven = space.sample()
+    actions = agent.act(seven)
+    assert all(ACTIONS[action].contains(a) for a in actions) and len(actions) == 7
+    assert actions.dtype == ACTIONS[action].dtype
+    np.testing.assert_array_equal(loaded.act(seven), actions)
+    np.testing.assert_allclose(exported.act(seven), actions, atol=1e-6)
+    np.testing.assert_allclose(agent.policy(seven), actions, atol=1e-6)
+    np.testing.assert_allclose(exported.act(next(iterate(space, seven))), actions[0], atol=1e-6)
+    assert ACTIONS[action].contains(agent.act(next(iterate(space, seven)), deterministic=False))
+
+    _, inputs = exported.signatures["serving_default"].structured_input_signature
+    assert {key: (s.shape.as_list(), s.dtype) for key, s in inputs.items()} == {
+        key: ([None, *leaf.space.shape], tf.as_dtype(leaf.space.dtype))
+        for key, leaf in agent.spaces.leaves.items()
+    }
+
+
+@pytest.mark.parametrize(("name", "action"), REFUSED)
+def test_a_refusal_names_only_agents_that_can_serve(name, action):
+    with pytest.raises(tfl.InputError, match=f"{name} needs") as caught:
+        small(name, Anything(Discrete(2), ACTIONS[action]))
+    advice = str(caught.value).lower().rpartition("use ")[2]
+    named = [other for other in AGENTS if other.lower() in advice]
+    assert named and all(action in SERVED[other] for other in named)

@@ -1,0 +1,119 @@
+import shutil
+
+import keras
+import numpy as np
+import pytest
+
+import tfagents_lite as tfl
+from tests.support import Counting, assert_same_arrays, learned_state, small
+
+EXTRAS = {
+    "DQN": {"prioritized": True, "n_step": 3, "target_update_every": 30},
+    "TD3": {"noise": "ou", "prioritized": True, "n_step": 2},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [
+        ("DQN", "gymnasium"),
+        ("SAC", "compiled"),
+        ("TD3", "gymnasium"),
+        ("PPO", "compiled"),
+        ("Reinforce", "compiled"),
+        ("ActorCritic", "gymnasium"),
+    ],
+)
+def test_a_loaded_agent_goes_on_bit_for_bit(name, backend, tmp_path):
+    env = "Pendulum-v1" if name in ("SAC", "TD3") else "CartPole-v1"
+    settings = {"num_envs": 2, "normalize_rewards": True, "learning_rate_decay_steps": 300}
+    agent = small(name, env, env_backend=backend, **settings, **EXTRAS.get(name, {}))
+    agent.fit(134, verbose=False)
+    agent.save(tmp_path)
+    agent.fit(266, verbose=False)
+
+    loaded = tfl.load(tmp_path)
+    for steps in (2, 100, 164):  # nor does it matter where chunks end, or what happens between
+        loaded.fit(steps, verbose=False)
+        loaded.act(loaded.spaces.observation.sample(), deterministic=False)
+    assert_same_arrays(learned_state(agent), learned_state(loaded))
+
+
+def test_the_seed_decides_the_run():
+    def weights(seed):
+        agent = small("DQN", Counting, seed=seed)
+        agent.fit(20, verbose=False)
+        return agent.network.get_weights()[0]
+
+    first = weights(1)
+    assert np.array_equal(first, weights(1)) and not np.array_equal(first, weights(2))
+
+
+class Doubling(keras.layers.Layer):
+    def call(self, x):
+        return 2 * x
+
+
+def test_the_users_network_is_trained_saved_and_resumed(tmp_path):
+    layers = keras.layers.Dense(8), keras.layers.BatchNormalization(), keras.layers.Dropout(0.5)
+    network = keras.Sequential([keras.Input((1,)), *layers, Doubling()])
+    agent = small("DQN", Counting, network=network)
+    agent.fit(30, verbose=False)
+    assert np.any(layers[1].moving_mean.numpy() != 0)
+    agent.save(tmp_path)
+    with pytest.raises(tfl.InputError, match="custom_objects"):
+        tfl.load(tmp_path)
+    loaded = tfl.load(tmp_path, custom_objects={"Doubling": Doubling})
+    agent.fit(30, verbose=False), loaded.fit(30, verbose=False)
+    assert_same_arrays(learned_state(agent), learned_state(loaded))
+
+
+def test_a_stored_lambda_is_never_run(tmp_path):
+    def make():
+        return keras.Sequential([keras.layers.Lambda(lambda x: x + 1), keras.layers.Dense(2)])
+
+    agent = small("DQN", Counting, network=make())
+    agent.save(tmp_path)
+    with pytest.raises(tfl.InputError, match="network="):
+        tfl.load(tmp_path)
+    assert_same_arrays(learned_state(agent), learned_state(tfl.load(tmp_path, network=make())))
+
+
+def test_a_network_for_other_observations_is_refused():
+    with pytest.raises(tfl.InputError, match=r"network must take.*\(None, 1\)"):
+        small("DQN", Counting, network=keras.Sequential([keras.Input((5,)), keras.layers.Dense(2)]))
+
+
+def test_an_agent_without_its_env_acts_and_says_what_it_lacks(tmp_path):
+    agent = small("DQN", Counting())
+    agent.save(tmp_path / "saved")
+    shutil.move(tmp_path / "saved", tmp_path / "moved")
+    loaded = tfl.DQN.load(tmp_path / "moved")
+    assert loaded.act([1.0]) == agent.act([1.0])
+    with pytest.raises(tfl.InputError, match="env="):
+        loaded.fit(10)
+    with pytest.raises(tfl.InputError, match="trained for observations"):
+        tfl.load(tmp_path / "moved", env="CartPole-v1")
+    with pytest.raises(tfl.InputError, match="holds a DQN, not a PPO"):
+        tfl.PPO.load(tmp_path / "moved")
+
+
+def test_an_env_that_cannot_be_replayed_starts_anew_and_says_so_once(tmp_path, caplog):
+    class Unseeded(Counting):
+        def reset(self, **arguments):
+            self.offset = np.random.default_rng().random()
+            return super().reset(**arguments)
+
+    agent = small("DQN", lambda: Unseeded(10), n_step=3, discount=1)
+    agent.fit(4, verbose=False)
+    agent.save(tmp_path)
+    loaded = tfl.load(tmp_path, env=lambda: Unseeded(10))
+    loaded.fit(4, verbose=False), loaded.fit(4, verbose=False)
+    assert caplog.text.count("not exact") == 1
+    assert loaded.feed.buffer.gather([1, 2, 3, 4]).reward.numpy().tolist() == [3, 2, 1, 3]
+
+
+def test_export_does_not_replace_other_files(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(tfl.InputError, match="other than a policy"):
+        small("DQN", Counting).export(tmp_path)

@@ -1,0 +1,100 @@
+import json
+import logging
+import os
+import signal
+import sys
+
+import pytest
+
+from tfagents_lite.cli import main
+
+QUICK = "--env tests.support:Counting --steps 12 --eval-episodes 1"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in an empty folder, and undo what it does to the process."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    for name, value in [("handlers", []), ("propagate", True)]:
+        monkeypatch.setattr(logging.getLogger("tfagents_lite"), name, value)
+    yield lambda command: (main(command.split()), *capsys.readouterr())
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train --env CartPol-v1", "Did you mean CartPole-v1?"),
+        ("train --env CartPole-v9", "Did you mean CartPole-v1?"),
+        ("train --env nowhere:make", "no module named nowhere"),
+        ("train --env tests.support:chaty_env", "Did you mean chatty_env?"),
+        ("train --env os:getcwd", "env must be an id"),
+        ("train --env-args gravity=3", "gravity"),
+        ("train --env-args gravity", "KEY=VALUE"),
+        ("train --env FrozenLake-v1 --env-backend compiled", "no compiled twin"),
+        ("train dnq", "Did you mean dqn?"),
+        ("train --steps 5 ppo", "name comes first"),
+        ("train --learning-rat 1", "Did you mean --learning-rate?"),
+        ("train --epochs 3", "dqn has no --epochs; ppo has"),
+        ("train --discount 2", "at most 1, got '2'"),
+        ("train --learning-rate -1e-3", "learning_rate must be a number, at least 0"),
+        ("train --steps", "expected one argument"),
+        ("train --steps 5 --episodes 5", "not both"),
+        ("train --preset fastest", "Choose from cartpole"),
+        ("train --config missing.toml", "No such file"),
+        ("train --config typo.toml", "Did you mean batch_size?"),
+        ("train --env Pendulum-v1", "Use SAC, TD3 or PPO"),
+        ("train sac", "Use DQN or PPO"),
+        ("train --buffer-size 1e12", "Lower buffer_size"),
+        ("train --buffer-size 1e12 --prioritized", "Lower buffer_size"),
+        ("train ppo --rollout-steps 1e12", "Lower rollout_steps"),
+        ("train --out typo.toml/run", "is a file"),
+        ("train --resume missing", "does not exist"),
+        ("eval missing", "no folder missing"),
+        ("eval .", "neither a run nor an exported policy"),
+        ("eval . --episodes 0", "at least 1"),
+        ("trian", "Did you mean train?"),
+    ],
+)
+def test_bad_input_gives_one_line_and_no_folder(run, tmp_path, command, message):
+    (tmp_path / "typo.toml").write_text("batchsize = 3")
+    code, output, errors = run(command)
+    assert (code, output) == (2, "")
+    assert message in errors and errors.count("\n") == 1
+    assert os.listdir() == ["typo.toml"]
+
+
+def test_flags_win_over_the_file_and_that_over_the_preset(run, tmp_path):
+    (tmp_path / "a.toml").write_text(
+        'env = "tests.support:Counting"\npreset = "cartpole"\nsteps = 3\nseed = 4\nbatch-size = 5\n'
+        "double = true\n[env_args]\nlength = 2\noffset = 1"
+    )
+    run("train --config a.toml --seed 9 --no-double --hidden_units 4 3 --env-args length=6")
+    settings = json.loads(next(tmp_path.glob("runs/001-*/config.json")).read_text())["settings"]
+    expected = {"seed": 9, "double": False, "batch_size": 5, "hidden_units": [4, 3]}
+    assert settings.items() >= (expected | {"env_args": {"length": 6, "offset": 1}}).items()
+    assert settings["learning_rate_decay_steps"]  # from the preset
+
+    (first,) = tmp_path.glob("runs/001-*")
+    assert json.loads(run(f"eval {first} --json")[1])["mean_return"] == 6
+    assert json.loads(run(f"eval {first}/policy --json --env-args length=4")[1])["mean_return"] == 4
+    assert run(f"train --config {first}/config.json")[0] == 0
+    again = json.loads(next(tmp_path.glob("runs/002-*/config.json")).read_text())
+    assert again["settings"] == settings
+
+
+def test_an_existing_run_is_resumed_or_replaced_only_on_request(run):
+    assert run(f"train {QUICK} --out run")[0] == 0
+    for command, message in [
+        (f"train {QUICK} --out run", "--overwrite"),
+        ("train --resume run --seed 3", "Drop --seed"),
+        ("train --resume run --steps 5", "already at step 12"),
+        ("eval run --env CartPole-v1", "trained for observations"),
+        ("train --env Pendulum-v1 --out run --overwrite", "DQN needs Discrete"),
+    ]:
+        code, _, errors = run(command)
+        assert code == 2 and message in errors
+    assert json.loads(run("train --resume run --steps 20 --json")[1])["steps"] == 20
+    assert json.loads(run(f"train {QUICK} --out run --overwrite --json")[1])["steps"] == 12
+    assert "best evaluated policy" in run("eval run")[2]

@@ -1,0 +1,91 @@
+"""train.py and eval.py as real processes."""
+
+import json
+import signal
+import time
+
+import numpy as np
+import pytest
+
+import tfagents_lite as tfl
+from tests.support import ROOT, assert_same_arrays, learned_state, python
+
+PLAY_ALONE = """
+import json, sys
+import gymnasium as gym, tensorflow as tf
+policy = tf.saved_model.load(sys.argv[1])
+env, seen = gym.make("CartPole-v1"), []
+(observation, _), done = env.reset(seed=0), False
+while not done:
+    outputs = policy.signatures["serving_default"](observation=observation[None])
+    action = outputs["action"].numpy()[0]
+    seen.append((observation.tolist(), int(action)))
+    observation, _, terminated, truncated, _ = env.step(action)
+    done = terminated or truncated
+assert not any(name.startswith(("tfagents", "tensorflow_probability")) for name in sys.modules)
+print(json.dumps(seen))
+"""
+
+
+def test_the_default_run_solves_cartpole_and_plays_with_tensorflow_alone(tmp_path):
+    trained = python(ROOT / "train.py", cwd=tmp_path)
+    assert (trained.returncode, trained.stdout) == (0, "")
+    first, *progress, last = trained.stderr.splitlines()  # and none of TensorFlow's noise
+    assert "compiled environment" in first and last.startswith("Done")
+    assert all("steps/s" in line and "left" in line for line in progress)
+
+    run = tmp_path / "runs" / "001-dqn-CartPole-v1"
+    result = json.loads(python("eval.py", run, "--json").stdout)
+    assert result["episodes"] == 20 and result["mean_return"] >= 475
+
+    seen = json.loads(python("-c", PLAY_ALONE, run / "policy").stdout)
+    observations, actions = zip(*seen, strict=True)
+    np.testing.assert_array_equal(tfl.load(run).act(observations), actions)
+    assert len(actions) == 500
+
+
+def test_json_is_all_of_standard_output(tmp_path):
+    env = "tests.support:chatty_env"
+    done = python(
+        "-m", "tfagents_lite", "train", "--env", env, "--steps", 9, "--out", tmp_path, "--json"
+    )
+    result = json.loads(done.stdout)
+    assert result["steps"] == 9 and result["steps_per_second"] > 0
+    assert result["seconds"] > result["compile_seconds"] > 0
+    assert "a line from the environment" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("backend", "steps", "stop", "code"),
+    [("compiled", 90_000, signal.SIGINT, 130), ("gymnasium", 12_000, signal.SIGKILL, -9)],
+)
+def test_a_stopped_run_resumes_to_the_unbroken_runs_weights(tmp_path, backend, steps, stop, code):
+    settings = {
+        "env_backend": backend,
+        "steps": steps,
+        "n_step": 3,
+        "eval_every": steps // 4,
+        "eval_episodes": 1,
+        "checkpoint_every": steps // 7,
+    }
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    run = tmp_path / "broken"
+    process = python("train.py", "--no-preset", "--prioritized", "--out", run, *flags, wait=False)
+    metrics = run / "metrics.csv"
+    while process.poll() is None and not (metrics.exists() and metrics.read_text().count("\n") > 1):
+        time.sleep(0.02)
+    process.send_signal(stop)
+    process.communicate(timeout=60)
+    assert process.returncode == code
+    assert 0 < tfl.load(run).steps < steps
+    assert python("train.py", "--resume", run).returncode == 0
+
+    unbroken = tfl.DQN("CartPole-v1", preset=None, prioritized=True, **settings)
+    unbroken.fit(out=tmp_path / "unbroken", verbose=False)
+    assert_same_arrays(learned_state(unbroken), learned_state(tfl.load(run)))
+
+    def logs(folder):  # less the two columns of timings
+        rows = [line.split(",")[:-2] for line in (folder / "metrics.csv").read_text().split()]
+        return rows, (folder / "episodes.csv").read_text()
+
+    assert logs(run) == logs(tmp_path / "unbroken")

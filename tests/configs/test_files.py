@@ -1,0 +1,42 @@
+import pytest
+
+from tfagents_lite import InputError
+from tfagents_lite.configs.algorithms import DQNConfig
+from tfagents_lite.configs.files import read_config_file
+
+CLEAN = "steps = 100000\nlearning_rate = 0.001\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.toml", CLEAN.encode("utf-8-sig")),
+        ("a.toml", CLEAN.encode("utf-16")),
+        ("a.toml", CLEAN.replace("\n", "\r\n").encode()),
+        ("a.toml", b"steps = 1e5\nlearning-rate = 1e-3"),
+        ("a.toml", b"# caf\xe9\nSteps = 100_000\nlearning_rate = '0.001'"),
+        ("a.JSON", b'\xef\xbb\xbf{"steps": 1e5, "learning-rate": 0.001}'),
+        ("a.json", b'{"steps": 100_000, "learning_rate": 0.001}'),
+        ("a.txt", b'{"steps": "100_000", "learning_rate": 0.001}'),
+    ],
+)
+def test_files_as_people_save_them_read_like_a_clean_one(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    config = DQNConfig(**read_config_file(tmp_path / name))
+    assert config == DQNConfig(steps=100_000, learning_rate=0.001)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("steps = 1\nseed 3", "line 2"),
+        ("n-step = 1\nn_step = 2", "n_step is set twice"),
+        ('{"seed": 1, "seed": 2}', "seed is set twice"),
+        ("#" * 2**21, "over 1 MiB"),
+    ],
+    ids=range(4),
+)
+def test_bad_files_are_refused_with_the_cause(tmp_path, content, message):
+    (tmp_path / "a.toml").write_text(content)
+    with pytest.raises(InputError, match=message):
+        read_config_file(tmp_path / "a.toml")

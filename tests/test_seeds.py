@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tfagents_lite import schedules, seeds
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_neighbouring_counters_and_forks_are_uncorrelated(xla):
+    @tf.function(jit_compile=xla)
+    def draws(step):
+        seed = seeds.at(7, step)
+        forks = [seed, seeds.at(7, step + 1), seeds.fork(seed, 1), seeds.fork(seed, "other")]
+        return [tf.random.stateless_uniform([5000], fork) for fork in forks]
+
+    correlations = np.corrcoef(draws(tf.constant(3))) - np.eye(4)
+    assert np.abs(correlations).max() < 0.05
+
+
+def test_linear_schedule_holds_its_end():
+    values = [float(schedules.linear(step, 1.0, 0.2, 100)) for step in (0, 50, 100, 10**10)]
+    assert values == pytest.approx([1.0, 0.6, 0.2, 0.2])
