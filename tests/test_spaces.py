@@ -19,6 +19,8 @@ def test_inputs_are_named_by_key_and_position():
     assert set(Spaces(NESTED, Discrete(2)).inputs) == {"goal", "parts_0", "parts_1", "dials", "lit"}
     pair = Spaces(Tuple([Discrete(2), Discrete(3)]), Discrete(2), "int8")
     assert list(pair.inputs) == ["observation_0", "observation_1", "action_mask"]
+    awkward = Dict({key: Discrete(2) for key in ("Joint Angle", "class", "2d")})
+    assert set(Spaces(awkward, Discrete(2)).inputs) == {"Joint_Angle", "input_class", "input_2d"}
 
 
 def test_description_is_strict_json_and_gives_the_spaces_back():

@@ -60,9 +60,14 @@ class Program:
         if self._xla:
             return self._graph(*tensors)
         # A tf.function is handed to a thread pool, whereas a single eager operation runs in place.
-        return tf.raw_ops.StatefulPartitionedCall(
-            args=tensors + self._graph.captured_inputs,
-            Tout=[output.dtype for output in self._graph.outputs],
-            f=self._graph,
-            executor_type=_EXECUTOR,
-        )
+        try:
+            return tf.raw_ops.StatefulPartitionedCall(
+                args=tensors + self._graph.captured_inputs,
+                Tout=[output.dtype for output in self._graph.outputs],
+                f=self._graph,
+                executor_type=_EXECUTOR,
+            )
+        except tf.errors.UnknownError as error:
+            if "KeyboardInterrupt" in error.message:  # it came in TensorFlow's part of a callback
+                raise KeyboardInterrupt from None
+            raise

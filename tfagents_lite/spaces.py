@@ -4,7 +4,9 @@ Inside the toolkit an observation is a flat dict of batched tensors, keyed like 
 exported policy. An action mask is one more entry, so it travels wherever the observation does.
 """
 
+import keyword
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,7 +60,7 @@ class Spaces:
         leaves: dict[str, Leaf] = {}
         for leaf in _walk(self.observation, ()):
             prefix = () if isinstance(self.observation, Dict) else ("observation",)
-            name = "_".join(map(str, prefix + leaf.path))
+            name = _input_name("_".join(map(str, prefix + leaf.path)))
             if name in leaves:
                 raise InputError(f"Two entries of the observation are named {name}. Rename one.")
             leaves[name] = leaf
@@ -181,6 +183,13 @@ def _walk(space: Any, path: tuple[str | int, ...]) -> Iterator[Leaf]:
             f"Observations of type {type(space).__name__} are not supported. Wrap the environment "
             "to give Box, Discrete, MultiDiscrete, MultiBinary, or a Dict or Tuple of them."
         )
+
+
+def _input_name(key: str) -> str:
+    """A SavedModel's inputs must have names that could be a Python function's parameters."""
+    name = re.sub(r"\W", "_", key, flags=re.ASCII)
+    usable = name[:1].isalpha() and not keyword.iskeyword(name) and name != "self"
+    return name if usable else f"input_{name}"
 
 
 def _follow(observation: Any, path: tuple[str | int, ...]) -> Any:

@@ -100,3 +100,5 @@ def test_ppo_takes_every_minibatch_unless_the_kl_stops_it(target_kl, gradient_st
 def test_act_names_a_wrong_shape():
     with pytest.raises(tfl.InputError, match=r"must have shape \(1,\).*got \(2, 3\)"):
         small("DQN", Counting).act(np.zeros((2, 3)))
+    with pytest.raises(tfl.InputError, match="without action masks"):
+        small("DQN", Counting).act([0], action_mask=[0, 1])

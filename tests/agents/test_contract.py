@@ -20,7 +20,8 @@ OBSERVATIONS = {
         {
             "Joint Angles": Box(-1, 1, (2,), np.float16),
             "camera/left": Box(0, 255, (4, 4, 3), np.uint8),
-            "self": Dict(count=Box(-5, 5, (), np.int16), lit=Box(0, 1, (2,), bool)),
+            "self": Box(0, 1, (1,)),
+            "2nd": Dict(count=Box(-5, 5, (), np.int16), lit=Box(0, 1, (2,), bool)),
         }
     ),
     "tuple": Tuple([Discrete(3), Box(0, 9, (2,), np.uint32), Box(-np.inf, np.inf, (1,))]),

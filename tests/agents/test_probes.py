@@ -55,7 +55,7 @@ def test_a_time_limit_is_not_an_end(name):
     [
         *((name, {}) for name in AGENTS),
         ("DQN", {"double": False, "dueling": True, "loss": "huber", "prioritized": True}),
-        ("DQN", {"target_update_every": 1, "target_update_rate": 0.05, "num_envs": 3}),
+        ("DQN", {"target_update_every": None, "target_update_rate": 0.05, "num_envs": 3}),
         ("SAC", {"prioritized": True, "n_step": 2}),
     ],
 )

@@ -117,3 +117,50 @@ def test_export_does_not_replace_other_files(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(tfl.InputError, match="other than a policy"):
         small("DQN", Counting).export(tmp_path)
+
+
+def test_env_args_keep_their_types_and_follow_the_same_factory(tmp_path):
+    received = []
+
+    def make(**arguments):
+        received.append(arguments)
+        return Counting()
+
+    arguments = {"goal": (3, [4]), "pay": {1: float("inf")}, "map": np.int8([[1, 2]])}
+    small("DQN", make, env_args=arguments).save(tmp_path)
+    tfl.load(tmp_path, env=make)
+    assert repr(received) == repr([arguments] * 2)
+
+
+def test_an_adapted_normalization_layer_is_restored(tmp_path):
+    layer = keras.layers.Normalization()
+    layer.adapt(np.float32([[10], [30]]))
+    agent = small("DQN", Counting, network=keras.Sequential([layer, keras.layers.Dense(2)]))
+    agent.save(tmp_path)
+    observation = {"observation": np.float32([[1]])}
+    scores = [a.policy.scores(observation) for a in (agent, tfl.load(tmp_path))]
+    np.testing.assert_array_equal(*scores)
+
+
+def test_the_users_model_is_seeded_and_gets_a_head_unless_it_ends_in_one():
+    def weights(activation):
+        network = keras.Sequential([keras.layers.Dense(2, activation)])
+        return small("DQN", Counting, network=network).network.get_weights()
+
+    linear, relu = weights(None), weights("relu")
+    assert (len(linear), len(relu)) == (2, 4)
+    np.testing.assert_array_equal(linear[0], relu[0])
+    with pytest.raises(tfl.InputError, match="softmax"):
+        weights("softmax")
+
+
+def test_a_run_killed_before_its_first_checkpoint_starts_from_its_seed(tmp_path):
+    agent = small("DQN", Counting)
+    agent.save(tmp_path / "new")
+    shutil.rmtree(tmp_path / "new" / "checkpoints")
+    assert_same_arrays(learned_state(agent), learned_state(tfl.load(tmp_path / "new")))
+    agent.fit(3, verbose=False)
+    agent.save(tmp_path / "trained")
+    shutil.rmtree(tmp_path / "trained" / "checkpoints")
+    with pytest.raises(tfl.InputError, match="no checkpoint"):
+        tfl.load(tmp_path / "trained")

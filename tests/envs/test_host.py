@@ -121,12 +121,15 @@ def test_an_env_tied_to_its_thread_trains_and_is_evaluated():
 
 @pytest.mark.parametrize("workers", [0, 1])
 def test_the_users_exception_comes_out_as_itself(workers):
-    agent = small("DQN", Failing, workers=workers)
+    agent = small("DQN", Failing, workers=workers, n_step=3, discount=0.5)
     with pytest.raises(ZeroDivisionError, match="the simulator broke") as caught:
         agent.fit(100, verbose=False)
     assert caught.value.__notes__[-1] == "Raised by the environment at step 25."
     agent.fit(20, verbose=False)
-    assert agent.steps == 45
+    before_the_fault = agent.feed.buffer.gather([23, 24])
+    assert before_the_fault.weight.numpy().tolist() == [1, 0]
+    assert before_the_fault.next_observation["observation"][0] == 3
+    assert (agent.steps, before_the_fault.discount[0]) == (45, 0.5)
     agent.close()
 
 
@@ -150,3 +153,8 @@ def test_an_observation_of_the_wrong_shape_is_refused():
     env.observation_space = gym.spaces.Box(0, 1, (4,))
     with pytest.raises(InputError, match=r"shape \(1,\) in place of \(4,\)"):
         small("DQN", env)
+
+
+def test_a_limit_that_the_env_would_undercut_is_refused():
+    with pytest.raises(InputError, match="made with a limit of 5"):
+        small("DQN", gym.wrappers.TimeLimit(Counting(99), 5), max_episode_steps=100)

@@ -1,6 +1,11 @@
 import functools
+import gc
+import os
+import signal
+import threading
 
 import gymnasium as gym
+import pytest
 
 from tests.support import Counting, assert_same_arrays, learned_state, small
 from tfagents_lite.training import evaluation
@@ -30,3 +35,20 @@ def test_an_endless_episode_is_cut_with_a_warning(monkeypatch, caplog):
     monkeypatch.setattr(evaluation, "LONGEST_EPISODE", 50)
     assert small("DQN", lambda: Counting(length=-1)).evaluate(2).returns == (50, 50)
     assert caplog.text.count("cut at 50 steps") == 1
+
+
+def test_evaluating_leaves_an_async_vector_env_alive():
+    agent = small("DQN", gym.vector.AsyncVectorEnv([Counting] * 2), eval_every=8, eval_episodes=2)
+    assert agent.fit(8, verbose=False).history["eval_return"] == [3]
+    gc.collect()
+    assert agent.fit(16, verbose=False).history["episodes"] == [4, 8]
+    agent.close()
+
+
+def test_ctrl_c_comes_out_as_itself_wherever_it_lands():
+    agent = small("DQN", lambda: Counting(length=5000))
+    agent.evaluate(1)
+    for delay in range(20, 30):
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(delay / 1000, os.kill, (os.getpid(), signal.SIGINT)).start()
+            agent.evaluate(1000)

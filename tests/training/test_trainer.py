@@ -144,3 +144,12 @@ def test_nothing_is_traced_twice(backend):
         agent.act(np.zeros((size, 4)))
     functions = agent._loop.program.function, agent._actor.best
     assert [f.experimental_get_tracing_count() for f in functions] == [1, 1]
+
+
+def test_a_new_folder_has_its_own_best_and_saving_again_keeps_the_logs(tmp_path):
+    small("DQN", lambda: Counting(9), **PERIODS).fit(10, out=tmp_path / "old", verbose=False)
+    agent = tfl.load(tmp_path / "old", env=lambda: Counting(2))
+    agent.fit(10, out=tmp_path / "new", verbose=False)
+    assert agent.record.best_return == 2
+    agent.save(tmp_path / "new", overwrite=True)
+    assert column(tmp_path / "new" / "metrics.csv") == [20]

@@ -38,6 +38,7 @@ from tfagents_lite.training.metrics import UpdateMetrics
 from tfagents_lite.training.optimizers import Optimizers
 from tfagents_lite.training.record import Record
 from tfagents_lite.training.recorder import recording
+from tfagents_lite.training.run_folder import require_writable
 from tfagents_lite.training.stage import EmptyStage, Stage
 from tfagents_lite.training.trainer import History, Trainer
 from tfagents_lite.transition import Transition
@@ -124,6 +125,8 @@ class Agent(abc.ABC):
         with contextlib.ExitStack() as stack:
             recorder = None
             if out is not None:
+                if not require_writable(Path(out), overwrite=overwrite, run_id=self._run_id):
+                    self.record.forget_best()  # a folder's best policy is one of its own rows
                 recorder = stack.enter_context(recording(self, Path(out), overwrite=overwrite))
             trainer = Trainer(self, recorder, callbacks or [])
             trainer.run(verbose=verbose)
@@ -162,6 +165,8 @@ class Agent(abc.ABC):
         """
         agent, description = stored.load(cls, Path(folder), env, custom_objects or {}, network)
         agent._run_id, agent.preset = description["id"], description.get("preset")
+        if agent._stage.name != description["env"]:
+            agent.record.forget_best()
         return agent
 
     def export(self, folder: Folder) -> None:

@@ -77,6 +77,7 @@ class DQN(Agent):
 
     def _move_target(self) -> None:
         """The period counts environment steps, so the target holds still through a burst."""
-        period = self.clock.step // self.config.target_update_every
-        self.target.follow(self.config.target_update_rate, when=period > self.target_period)
+        rate = self.config.target_update_rate
+        period = self.clock.step // (self.config.target_update_every or (250 if rate == 1 else 1))
+        self.target.follow(rate, when=period > self.target_period)
         self.target_period.assign(period)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfagents_lite.agents.agent import Agent
-from tfagents_lite.buffers.rollouts import RolloutBuffer
 from tfagents_lite.configs.algorithms import PPOConfig
 from tfagents_lite.graphs import merge_time
 from tfagents_lite.losses.policies import (
@@ -21,7 +20,7 @@ from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.distributions import stochastic_head
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.spaces import Observation
-from tfagents_lite.training.feeds import TrajectoryFeed, transition_spec
+from tfagents_lite.training.feeds import TrajectoryFeed
 from tfagents_lite.transition import Trajectories
 
 _ROLLOUT_SIZE = 1024  # over all environments, unless rollout_steps is set
@@ -60,8 +59,7 @@ class PPO(Agent):
         variables = self.policy.trainable_variables + self.critic.trainable_variables
         self.optimizer = self.make_optimizer(variables)
         steps = config.rollout_steps or math.ceil(_ROLLOUT_SIZE / config.num_envs)
-        rollouts = RolloutBuffer(transition_spec(self.spaces), config.num_envs, steps)
-        self.feed = TrajectoryFeed(rollouts, config.discount)
+        self.feed = TrajectoryFeed.of_rollouts(config, self.spaces, steps)
 
     def learn(self, batch: Trajectories) -> dict[str, tf.Tensor]:
         samples = self.appraise(batch)

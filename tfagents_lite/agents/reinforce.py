@@ -3,7 +3,6 @@
 import tensorflow as tf
 
 from tfagents_lite.agents.agent import Agent
-from tfagents_lite.buffers.episodes import EpisodeBuffer
 from tfagents_lite.configs.algorithms import ActorCriticConfig, ReinforceConfig
 from tfagents_lite.graphs import merge_time
 from tfagents_lite.losses.policies import policy_gradient, standardized, weighted_mean
@@ -13,7 +12,7 @@ from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.distributions import stochastic_head
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.spaces import Observation
-from tfagents_lite.training.feeds import TrajectoryFeed, transition_spec
+from tfagents_lite.training.feeds import TrajectoryFeed
 from tfagents_lite.transition import Trajectories
 
 
@@ -72,10 +71,7 @@ def _build_actor(agent: Agent, networks: NetworkBuilder) -> None:
     agent.policy = Policy(agent.encoder, networks.actor(head.size, output_gain=0.01), head)
     agent.optimizer = agent.make_optimizer(agent.policy.trainable_variables)
     longest = min(config.trajectory_steps, agent.max_episode_steps or config.trajectory_steps)
-    episodes = EpisodeBuffer(
-        transition_spec(agent.spaces), config.num_envs, config.batch_size, longest
-    )
-    agent.feed = TrajectoryFeed(episodes, config.discount)
+    agent.feed = TrajectoryFeed.of_episodes(config, agent.spaces, config.batch_size, longest)
 
 
 def _improve_actor(agent: Agent, steps: Trajectories, advantage: tf.Tensor) -> dict[str, tf.Tensor]:

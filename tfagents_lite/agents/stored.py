@@ -18,6 +18,7 @@ from tfagents_lite.configs.imports import require_importable
 from tfagents_lite.configs.settings import as_json
 from tfagents_lite.envs import lookup
 from tfagents_lite.errors import InputError, first_line
+from tfagents_lite.networks import own
 from tfagents_lite.spaces import Spaces
 from tfagents_lite.training import checkpoints, run_folder
 from tfagents_lite.training.stage import EmptyStage
@@ -37,6 +38,7 @@ def describe(agent: Any, run_id: str, env: str | None, network: Any) -> dict[str
         "env": env,
         "preset": agent.preset,
         "settings": as_json(agent.config),
+        "from_step": agent.steps,
         "threads": tf.config.threading.get_intra_op_parallelism_threads(),
         "versions": versions,
         "time_limit": agent.max_episode_steps,
@@ -60,20 +62,36 @@ def load(
     """The agent in `folder`, which must be a `base`, and the folder's config.json."""
     description = run_folder.read_config(folder)
     agent_class = _agent_class(description["agent"], base, folder, custom_objects)
-    arrays = checkpoints.read_newest(folder / run_folder.CHECKPOINTS)
+    arrays = (
+        None
+        if _never_began(folder, description)
+        else checkpoints.read_newest(folder / run_folder.CHECKPOINTS)
+    )
     spaces = Spaces.from_description(description["spaces"])
     if network is None and description.get("network"):
         network = _rebuild_network(description["network"], folder, custom_objects)
 
     settings = dict(description["settings"])
+    name = lookup.name_of_factory(env) if callable(env) else env
     if env is None:
         env = _stored_env(description, spaces, folder)
-    elif env != description["env"]:
+    elif name != description["env"]:  # the stored arguments were for another id or function
         settings |= {"env_args": {}, "env_backend": "auto", "render": False}
     agent = agent_class(env, network=network, preset=None, **settings)
     spaces.require_same(agent.spaces)
-    state.restore(agent, arrays)
+    if arrays is not None:
+        state.restore(agent, arrays)
+        own.refresh(agent.policy.network)
     return agent, description
+
+
+def _never_began(folder: Path, description: dict[str, Any]) -> bool:
+    """Whether a new run was killed before its first checkpoint, and so follows from its seed."""
+    begun = (
+        checkpoints.listed(folder / run_folder.CHECKPOINTS)
+        or (folder / run_folder.METRICS).exists()
+    )
+    return description.get("from_step") == 0 and not (begun or description.get("network"))
 
 
 def _agent_class(name: str, base: type, folder: Path, custom_objects: dict[str, Any]) -> Any:

@@ -87,7 +87,8 @@ class ReplayBuffer:
     def truncate_episodes(self) -> None:
         """Mark the newest step as the last of its episode."""
         if self._written > 0:
-            mark_truncated(self._table.columns, self._slots(self._written - self.num_envs))
+            newest, previous = (self._slots(self._written - n * self.num_envs) for n in (1, 2))
+            mark_truncated(self._table.columns, newest, previous)
 
     def snapshot(self) -> Arrays:
         return {"written": self._written.numpy(), **self._table.snapshot(len(self))}

@@ -34,7 +34,8 @@ class RolloutBuffer:
 
     def truncate_episodes(self) -> None:
         if self._filled > 0:
-            mark_truncated(self._table.columns, self._rows(self._filled - self._shape[1]))
+            firsts = (tf.maximum(self._filled - n * self._shape[1], 0) for n in (1, 2))
+            mark_truncated(self._table.columns, *map(self._rows, firsts))
 
     def parts(self) -> dict[str, Any]:
         return {"table": self._table, "filled": self._filled}

@@ -22,7 +22,8 @@ class Table:
 
     def __init__(self, example: Any, rows: int, mend: str):
         forms = [(leaf.shape[1:], leaf.dtype) for leaf in tf.nest.flatten(example)]
-        require_memory(rows * sum(math.prod(shape) * dtype.size for shape, dtype in forms), mend)
+        size = rows * sum(math.prod(shape) * dtype.size for shape, dtype in forms)
+        require_memory(2 * size, mend)  # a checkpoint is written from a copy
         self._columns = [
             tf.Variable(tf.zeros((rows, *shape), dtype), trainable=False) for shape, dtype in forms
         ]
@@ -35,15 +36,14 @@ class Table:
         tf.nest.map_structure(scatter, self.columns, values)
 
     def snapshot(self, rows: int | None = None) -> Arrays:
-        """The first `rows` rows, or all."""
-        return {str(i): column.numpy()[:rows] for i, column in enumerate(self._columns)}
+        """The first `rows` rows, or all. Slicing would copy the whole variable first."""
+        wanted = tf.range(self._columns[0].shape[0] if rows is None else rows)
+        return {str(i): np.asarray(read(column, wanted)) for i, column in enumerate(self._columns)}
 
     def restore(self, arrays: Arrays) -> None:
-        for index, column in enumerate(self._columns):
-            stored = arrays[str(index)]
-            whole = np.zeros(column.shape, stored.dtype)
-            whole[: len(stored)] = stored
-            column.assign(whole)
+        stored = [arrays[str(index)] for index in range(len(self._columns))]
+        if len(stored[0]):
+            self.write(tf.range(len(stored[0])), tf.nest.pack_sequence_as(self.columns, stored))
 
 
 def read(columns: Any, rows: tf.Tensor) -> Any:
@@ -51,7 +51,9 @@ def read(columns: Any, rows: tf.Tensor) -> Any:
     return tf.nest.map_structure(lambda column: tf.gather(column, rows), columns)
 
 
-def mark_truncated(columns: Transition, rows: tf.Tensor) -> None:
+def mark_truncated(columns: Transition, newest: tf.Tensor, previous: tf.Tensor) -> None:
+    """End each episode at its newest row, or at the previous one where the newest is not valid."""
+    rows = tf.where(read(columns.valid, newest), newest, previous)
     columns.truncated.scatter_update(tf.IndexedSlices(tf.ones_like(rows, tf.bool), rows))
 
 
@@ -62,6 +64,6 @@ def require_memory(needed: int, mend: str) -> None:
     usable = 0.8 * limit
     if needed > usable:
         raise InputError(
-            f"The buffer needs {needed / 2**30:,.1f} GiB, and this machine can spare "
-            f"{usable / 2**30:,.1f} GiB. Lower {mend}."
+            f"The buffer and its checkpoints need {needed / 2**30:,.1f} GiB, and this machine can "
+            f"spare {usable / 2**30:,.1f} GiB. Lower {mend}."
         )

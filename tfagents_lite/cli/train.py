@@ -163,7 +163,10 @@ def _train(agent: Any, out: Path | None, overwrite: bool) -> dict[str, Any]:
     try:
         history = agent.fit(out=out, overwrite=overwrite)
     except KeyboardInterrupt:
-        log.info("Stopped at step %s. Go on with: train.py --resume %s", f"{agent.steps:,}", quoted)
+        from tfagents_lite.training import checkpoints
+
+        saved = max(checkpoints.listed(out / run_folder.CHECKPOINTS), default=0)
+        log.info("Saved at step %s. Go on with: train.py --resume %s", f"{saved:,}", quoted)
         raise
     log.info("Done after %s steps. Play the policy with: eval.py %s", f"{agent.steps:,}", quoted)
     return {

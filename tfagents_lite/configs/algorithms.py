@@ -16,7 +16,9 @@ class DQNConfig(ReplayConfig):
     epsilon_end: float = setting(0.05, "Last rate of random actions.", at_least=0, at_most=1)
     epsilon_decay_steps: int = setting(10_000, "Steps over which that rate falls.", at_least=0)
 
-    target_update_every: int = setting(250, "Steps between moves of the target.", at_least=1)
+    target_update_every: int | None = setting(
+        None, "Steps between moves of the target; none for 250, or 1 if they are soft.", at_least=1
+    )
     target_update_rate: float = setting(
         1.0, "How far the target moves towards the network; 1 copies it.", above=0, at_most=1
     )

@@ -1,8 +1,6 @@
 """Declare settings, and read their values from keyword arguments, flags and files alike."""
 
 import dataclasses
-import functools
-import json
 import math
 import numbers
 import os
@@ -12,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any, Literal
 
+from tfagents_lite.configs import literals
 from tfagents_lite.errors import InputError, first_line, suggest
 
 _LARGEST_INTEGER = 2**62  # counters are int64 in the graph
@@ -60,7 +59,7 @@ class Setting:
         if origin is tuple:
             return tuple(self._convert(item, arguments[0]) for item in _items(value))
         if origin is dict:
-            return dict(value)
+            return literals.from_json(dict(value))
         if origin is Literal:
             return arguments[arguments.index(str(value).strip().lower().replace("_", "-"))]
         if kind is bool:
@@ -93,7 +92,6 @@ class Setting:
         return f"{noun}, {limits}" if limits else noun
 
 
-@functools.cache
 def settings_of(config_class: type) -> dict[str, Setting]:
     """The settings of a config dataclass, in the order of their declaration."""
     hints = typing.get_type_hints(config_class)
@@ -134,16 +132,9 @@ def read_count(name: str, value: Any, *, at_least: int) -> int:
 def as_json(config: Any) -> dict[str, Any]:
     """A config's values, ready to be stored."""
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, os.PathLike):
-            return os.fspath(value)
-        if hasattr(value, "tolist"):
-            return value.tolist()
-        raise TypeError(f"a {type(value).__name__} is not a JSON value")
-
     values = {name: getattr(config, name) for name in settings_of(type(config))}
     try:
-        return json.loads(json.dumps(values, default=plain))
+        return {k: literals.to_json(list(v) if type(v) is tuple else v) for k, v in values.items()}
     except TypeError as error:
         raise InputError(
             f"The settings cannot be stored: {first_line(error)}. In place of such env_args, "

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import tensorflow as tf
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, Space
 
 from tfagents_lite.envs.compiled import CompiledEnv
 
@@ -113,7 +113,7 @@ class MountainCar(CompiledEnv):
     """MountainCar-v0 (Moore, 1990). State: position, speed."""
 
     observation_space = Box(np.float32([-1.2, -0.07]), np.float32([0.6, 0.07]))
-    action_space = Discrete(3)
+    action_space: Space = Discrete(3)
     max_episode_steps = 200
 
     def reset(self, count: int, seed: tf.Tensor) -> tf.Tensor:

@@ -34,12 +34,18 @@ class HostBatch:
     """A `Pool` behind `tf.numpy_function`. See `EnvBatch`."""
 
     compiled = False
+    _finished: list[Episode]
 
     def __init__(self, pool: Pool, seed: int, limit: int | None, use_mask: bool):
         if limit and not pool.resets_singly:
             raise InputError(
                 "max_episode_steps cannot be applied to a vector environment that resets itself. "
                 "Give that environment its own time limit."
+            )
+        if limit and limit > (pool.max_episode_steps or limit):
+            raise InputError(
+                f"max_episode_steps is {limit:,}, but the environment is made with a limit of "
+                f"{pool.max_episode_steps:,}. Raise that where it is made, or give its id."
             )
         self._pool, self._limit = pool, limit
         self.num_envs = count = pool.num_envs
@@ -130,7 +136,7 @@ class HostBatch:
     def _open_all(self, first_seed: int) -> dict[int, Start]:
         self._open = [_OpenEpisode(first_seed + i) for i in range(self.num_envs)]
         self._idle: set[int] = set()  # those that will spend their next step resetting
-        self._finished: list[Episode] = []
+        self._finished = []
         self._error: BaseException | None = None
         starts = self._pool.reset({i: episode.seed for i, episode in enumerate(self._open)})
         if not (isinstance(starts[0], tuple) and isinstance(starts[0][-1], dict)):

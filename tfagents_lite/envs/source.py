@@ -1,9 +1,7 @@
 """From whatever the user calls an environment to batches for training and for evaluation."""
 
-import copy
 import dataclasses
 import functools
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -11,15 +9,17 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 
+from tfagents_lite.configs import literals
 from tfagents_lite.configs.base import Config
 from tfagents_lite.envs import lookup
 from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.envs.classic import TWINS
 from tfagents_lite.envs.compiled import CompiledBatch, CompiledEnv
+from tfagents_lite.envs.copying import copy_env
 from tfagents_lite.envs.host import HostBatch
 from tfagents_lite.envs.pools import LocalPool, Pool, ProcessPool
 from tfagents_lite.envs.vector import pool_of
-from tfagents_lite.errors import InputError, first_line
+from tfagents_lite.errors import InputError
 
 _LARGEST_EVALUATION_BATCH = 1024
 
@@ -66,8 +66,8 @@ class EnvSource:
         if isinstance(self._first, CompiledEnv):
             return self._compiled(min(episodes, _LARGEST_EVALUATION_BATCH), 0)
         try:
-            env = self._maker()() if self._target else copy.deepcopy(self._first)
-        except Exception:
+            env = self._maker()()
+        except InputError:
             if self._target:
                 raise
             return None  # it holds a connection, a process or the like
@@ -94,9 +94,8 @@ class EnvSource:
             return
         arguments = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
         try:
-            if json.loads(json.dumps(arguments)) != arguments:
-                return
-        except (TypeError, ValueError):
+            literals.to_json(arguments)
+        except TypeError:
             return
         self.name = spec.id
         limit = self.config.max_episode_steps
@@ -106,7 +105,7 @@ class EnvSource:
 
     def _settle(self, num_envs_chosen: bool) -> None:
         config, env = self.config, self._first
-        backend = "compiled" if isinstance(env, CompiledEnv) else "gymnasium"
+        backend: Any = "compiled" if isinstance(env, CompiledEnv) else "gymnasium"
         if config.env_backend == "compiled" != backend:
             raise InputError(
                 f"{self.name or 'The environment'} has no compiled twin with these arguments "
@@ -128,7 +127,7 @@ class EnvSource:
 
     def _maker(self, first: bool = False) -> Callable[[], Any]:
         if self._target is None:
-            return functools.partial(_copy, self._first)
+            return functools.partial(copy_env, self._first)
         arguments = dict(self._arguments)
         if self._render and first:
             arguments["render_mode"] = "human"
@@ -161,13 +160,3 @@ class EnvSource:
             return HostBatch(pool, seed, self.config.max_episode_steps, self.config.action_mask)
         except gym.error.DependencyNotInstalled as error:  # rendering asks for it at first reset
             raise lookup.explain_missing("Rendering", error) from None
-
-
-def _copy(env: gym.Env) -> gym.Env:
-    try:
-        return copy.deepcopy(env)
-    except Exception as error:
-        raise InputError(
-            f"Several environments are needed, and this one cannot be copied: {first_line(error)}. "
-            "Pass a function that makes it."
-        ) from None

@@ -1,9 +1,9 @@
 """The process behind `ProcessPool`: it answers requests on its standard streams."""
 
+import io
 import os
 import pickle
 import signal
-import sys
 import traceback
 from typing import Any
 
@@ -19,8 +19,9 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what the environment prints must not land among the replies
     pool = None
-    while sys.stdin.buffer.peek(1):
-        method, argument = pickle.load(sys.stdin.buffer)
+    requests = io.BufferedReader(io.FileIO(0))
+    while requests.peek(1):
+        method, argument = pickle.load(requests)
         try:
             if method == "make":
                 pool = LocalPool([make() for make in pickle.loads(argument)])

@@ -6,33 +6,34 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
-import numpy as np
 from gymnasium.spaces import Dict, Tuple
 from keras import layers
 
 from tfagents_lite import seeds
 from tfagents_lite.configs.base import Config
 from tfagents_lite.errors import InputError, first_line
+from tfagents_lite.networks import own
 from tfagents_lite.networks.encoder import ObservationEncoder
 
 
 class NetworkBuilder:
     """Makes models that take the encoder's output. The run's seed seeds every initialiser."""
 
-    def __init__(self, encoder: ObservationEncoder, config: Config, own: keras.Model | None):
-        if own is not None and not isinstance(own, keras.Layer):
-            raise InputError(f"network must be a Keras 3 model, got {type(own).__name__}.")
-        self._encoder, self._config, self._own = encoder, config, own
+    def __init__(self, encoder: ObservationEncoder, config: Config, model: keras.Model | None):
+        if model is not None and not isinstance(model, keras.Layer):
+            raise InputError(f"network must be a Keras 3 model, got {type(model).__name__}.")
+        self._encoder, self._config, self._own = encoder, config, model
         self._seeds = (seeds.derive(config.seed, "weights", n) for n in itertools.count())
 
     def actor(self, size: int, output_gain: float = 1.0) -> keras.Model:
         """The network that chooses actions: the user's if there is one, with `size` outputs.
 
-        A linear layer is added to the user's model unless it has that many outputs already.
+        A linear layer is added to the user's model unless it ends in one of that width.
         """
 
         def head(features: Any) -> Any:
             complete = self._own is not None and features.shape[-1] == size
+            complete = complete and own.ends_linear(self._own)
             return features if complete else self._dense(features, size, gain=output_gain)
 
         return self._model("actor", self._own_or_hidden, head)
@@ -87,6 +88,7 @@ class NetworkBuilder:
         takes_one = isinstance(model, keras.Sequential) or isinstance(declared, keras.KerasTensor)
         joins = takes_one and isinstance(spaces.observation, Dict | Tuple) and len(inputs) > 1
         given = _joined(inputs) if joins else inputs[0] if takes_one else spaces.unflatten(inputs)
+        own.seed_initializers(model, self._seeds)
         try:
             outputs = model(given)
         except (ValueError, TypeError, RuntimeError) as error:
@@ -96,14 +98,8 @@ class NetworkBuilder:
             ) from error
         if not isinstance(outputs, keras.KerasTensor):
             raise InputError(f"network must return one tensor, got a {type(outputs).__name__}.")
-        self._seed_dropout(model)
+        own.seed_dropout(model, self._seeds)
         return _joined([outputs])
-
-    def _seed_dropout(self, model: keras.Model) -> None:
-        weights = {id(weight) for weight in model.weights}
-        for variable in model.variables:
-            if id(variable) not in weights and variable.name == "seed_generator_state":
-                variable.assign(np.array([next(self._seeds), 0], variable.dtype))
 
 
 def _joined(inputs: list[Any]) -> Any:

@@ -5,14 +5,13 @@ import math
 import keras
 import numpy as np
 import tensorflow as tf
-import tensorflow_probability as tfp
 from gymnasium.spaces import Box, Discrete, MultiBinary
+from tensorflow_probability import bijectors
+from tensorflow_probability import distributions as tfd
 
 from tfagents_lite.losses.values import greedy
 from tfagents_lite.networks.heads import Head
 from tfagents_lite.spaces import Spaces
-
-tfd = tfp.distributions
 
 _ILLEGAL_LOGIT = -1e30  # its probability is exactly 0, and unlike -inf it gives no NaN
 _LOG_STD_RANGE = (-20.0, 2.0)
@@ -112,7 +111,7 @@ class SquashedGaussian(Head):
         """The density comes from the sample before tanh, so it is finite where tanh saturates."""
         gaussian = self._unsquashed(outputs)
         sample = gaussian.sample(seed=seed)
-        stretch = tfp.bijectors.Tanh().forward_log_det_jacobian(sample, event_ndims=0)
+        stretch = bijectors.Tanh().forward_log_det_jacobian(sample, event_ndims=0)
         return tf.tanh(sample), tf.reduce_sum(gaussian.log_prob(sample) - stretch, axis=-1)
 
     def _unsquashed(self, outputs: tf.Tensor) -> tfd.Normal:

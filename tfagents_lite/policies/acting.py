@@ -42,6 +42,8 @@ def act_with(
     choose: Callable[[Observation], tf.Tensor], spaces: Spaces, observation: Any, action_mask: Any
 ) -> Any:
     """Check and batch a raw observation, and return as many actions as it held."""
+    if action_mask is not None and not spaces.mask_dtype:
+        raise InputError("This policy was trained without action masks. Drop action_mask.")
     if isinstance(action_mask, tuple):  # Gymnasium's form for MultiDiscrete actions
         action_mask = np.hstack(action_mask)
     flat = spaces.flatten(observation, action_mask)

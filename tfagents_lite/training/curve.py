@@ -18,8 +18,8 @@ def draw_curve(run: Path, title: str) -> None:
     axes = figure.subplots()
     episodes = np.array([(row["step"], row["return"]) for row in read_rows(run / EPISODES)])
     if len(episodes):
-        dots = episodes[:: 1 + len(episodes) // _MOST_DOTS]
-        axes.scatter(*dots.T, s=5, alpha=0.3, color="C0", linewidths=0, label="training episodes")
+        x, y = episodes[:: 1 + len(episodes) // _MOST_DOTS].T
+        axes.scatter(x, y, s=5, alpha=0.3, color="C0", linewidths=0, label="training episodes")
         window = int(np.clip(len(episodes) // 30, 1, 100))
         if window > 1:
             means = np.convolve(episodes[:, 1], np.ones(window) / window, "valid")

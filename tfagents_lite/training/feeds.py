@@ -1,6 +1,6 @@
 """A feed stores an agent's experience, says when to learn, and hands out what to learn from."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import tensorflow as tf
 
@@ -9,7 +9,7 @@ from tfagents_lite.buffers.episodes import EpisodeBuffer
 from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
 from tfagents_lite.buffers.replay import ReplayBuffer
 from tfagents_lite.buffers.rollouts import RolloutBuffer
-from tfagents_lite.configs.base import ReplayConfig
+from tfagents_lite.configs.base import Config, ReplayConfig
 from tfagents_lite.spaces import Spaces
 from tfagents_lite.training.clock import Clock
 from tfagents_lite.transition import Batch, Trajectories, Transition
@@ -40,7 +40,7 @@ class ReplayFeed:
             self.buffer = PrioritizedReplayBuffer(
                 size, n_step=n_step, discount=discount, alpha=alpha, epsilon=epsilon
             )
-        self.buffer.build(transition_spec(spaces), config.num_envs)
+        self.buffer.build(_transition_spec(spaces), config.num_envs)
 
     def add(self, transition: Transition) -> None:
         self.buffer.add(transition)
@@ -76,6 +76,17 @@ class TrajectoryFeed:
     def __init__(self, buffer: RolloutBuffer | EpisodeBuffer, discount: float):
         self.buffer, self._discount = buffer, discount
 
+    @classmethod
+    def of_rollouts(cls, config: Config, spaces: Spaces, steps: int) -> Self:
+        """Each batch is the next `steps` steps of every environment."""
+        return cls(RolloutBuffer(_transition_spec(spaces), config.num_envs, steps), config.discount)
+
+    @classmethod
+    def of_episodes(cls, config: Config, spaces: Spaces, count: int, longest: int) -> Self:
+        """Each batch is `count` whole episodes, padded to `longest` steps."""
+        buffer = EpisodeBuffer(_transition_spec(spaces), config.num_envs, count, longest)
+        return cls(buffer, config.discount)
+
     def add(self, transition: Transition) -> None:
         self.buffer.add(transition)
 
@@ -100,7 +111,7 @@ class TrajectoryFeed:
         return {"trajectories": self.buffer}
 
 
-def transition_spec(spaces: Spaces) -> Transition:
+def _transition_spec(spaces: Spaces) -> Transition:
     """The shapes and dtypes of the transitions that the loop makes."""
     reward, flag = tf.TensorSpec([None], tf.float32), tf.TensorSpec([None], tf.bool)
     observation = dict(spaces.inputs)

@@ -52,6 +52,9 @@ class Record:
         self.period_return = self.period_seconds = 0.0
         return figures
 
+    def forget_best(self) -> None:
+        self.best_return, self.best_weights = -math.inf, {}
+
     def snapshot(self) -> Arrays:
         numbers = {k: np.array(v) for k, v in vars(self).items() if k != "best_weights"}
         return numbers | {_BEST + name: array for name, array in self.best_weights.items()}

@@ -42,8 +42,8 @@ class Recorder:
 
     def begin(self) -> None:
         """Make the folder one that the agent, as it is now, can be loaded from."""
-        self._write_checkpoint()
         storage.write_versioned(self._folder / run_folder.CONFIG, self._description)
+        self._write_checkpoint()
 
     def open_logs(self, columns: Sequence[str]) -> RunLogs:
         step, reported_step = int(self._agent.clock.step), self._agent.record.reported_step
@@ -90,7 +90,7 @@ def recording(agent: Storable, folder: Path, *, overwrite: bool) -> Iterator[Rec
     with run_folder.writing(folder, description["id"], overwrite=overwrite):
         step = int(agent.clock.step)
         for stored_step, path in checkpoints.listed(folder / run_folder.CHECKPOINTS).items():
-            if stored_step > step and checkpoints.read(path, quiet=True) is not None:
+            if stored_step > step and not overwrite and checkpoints.read(path, quiet=True):
                 raise InputError(
                     f"{folder} has reached step {stored_step:,}, and this agent only {step:,}. "
                     "Load it from there, or choose another folder."

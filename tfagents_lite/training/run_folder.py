@@ -46,7 +46,7 @@ def require_writable(folder: Path, *, overwrite: bool, run_id: str | None = None
             f"{folder} already holds a run. Go on with it (--resume, tfl.load), replace it "
             "(--overwrite, overwrite=True) or choose another folder."
         )
-    return stored_id == run_id and not overwrite
+    return stored_id == run_id
 
 
 @contextlib.contextmanager

@@ -1,0 +1,77 @@
+"""DQN's memory and compilations over a million steps, and a step's cost by buffer size.
+
+python benchmarks/scaling.py [compiled] [gymnasium]
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+
+import tfagents_lite as tfl
+from tfagents_lite.cli import process
+
+JOB = {"preset": None, "double": False, "eval_every": 100_000, "eval_episodes": 1}
+TIMED_STEPS = {"compiled": 20_000, "gymnasium": 2_000}
+
+
+def over_a_million_steps(backend: str, dumps: Path) -> None:
+    before = compilations(dumps)
+    agent = tfl.DQN("CartPole-v1", env_backend=backend, **JOB)
+    for steps in (100_000, 400_000, 500_000):
+        agent.fit(steps, verbose=False)
+        memory = psutil.Process().memory_info().rss / 2**20
+        count = compilations(dumps) - before
+        print(f"| {backend} | {agent.steps:,} | {memory:,.0f} | {count} |", flush=True)
+
+
+def compilations(dumps: Path) -> int:
+    """XLA writes this file once for each program that it compiles."""
+    return len(list(dumps.glob("*.before_optimizations.txt")))
+
+
+def by_buffer_size(backend: str, prioritized: bool) -> None:
+    settings = JOB | {"env_backend": backend, "prioritized": prioritized, "eval_episodes": 0}
+    agents = [tfl.DQN("CartPole-v1", buffer_size=size, **settings) for size in (10**4, 10**6)]
+    for agent in agents:
+        fill(agent)
+    rounds = [
+        [agent.fit(TIMED_STEPS[backend], verbose=False).steps_per_second for agent in agents]
+        for _ in range(5)
+    ]
+    small, large = (1e6 / statistics.median(speeds) for speeds in zip(*rounds, strict=True))
+    replay = "prioritized" if prioritized else "uniform"
+    print(f"| {backend} | {replay} | {small:.0f} | {large:.0f} |", flush=True)
+
+
+def fill(agent: "tfl.DQN") -> None:
+    """Fill replay with copies of 10,000 transitions, so that samples range over all of it."""
+    agent.fit(10_000, verbose=False)
+    buffer = agent.feed.buffer
+    arrays = buffer.snapshot()
+    for name in filter(str.isdigit, arrays):
+        arrays[name] = arrays[name].repeat(buffer.capacity // 10_000, axis=0)
+    buffer.restore(arrays | {"written": buffer.capacity})
+    agent.fit(100, verbose=False)
+
+
+def main() -> None:
+    backends = sys.argv[1:] or list(TIMED_STEPS)
+    with tempfile.TemporaryDirectory() as dumps:
+        os.environ["XLA_FLAGS"] = f"--xla_dump_to={dumps}"
+        process.set_up()
+        process.start_tensorflow(threads=1)
+        print("| environment | step | resident MiB | XLA compilations |\n|---|---|---|---|")
+        for backend in backends:
+            over_a_million_steps(backend, Path(dumps))
+        print("\n| environment | replay | µs a step, 10,000 | 1,000,000 |\n|---|---|---|---|")
+        for backend in backends:
+            for prioritized in (False, True):
+                by_buffer_size(backend, prioritized)
+
+
+if __name__ == "__main__":
+    main()

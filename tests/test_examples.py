@@ -1,0 +1,65 @@
+import json
+import re
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import tfagents_lite as tfl
+from examples.compiled_env import Reach
+from examples.gymnasium_env import Thermostat
+from tests.support import ROOT, Signal, python
+
+
+def test_dqn_defaults_come_near_the_best_rule_on_the_thermostat():
+    agent = tfl.DQN(Thermostat, eval_episodes=0)
+    agent.fit(15_000, verbose=False)
+    env, best = Thermostat(), 0.0
+    for seed in range(30):
+        (room, set_point), _ = env.reset(seed=seed)
+        for _ in range(40):
+            action = np.clip(round((set_point - room + 0.1) / 0.8), -1, 1)
+            (room, set_point), reward, *_ = env.step(action)
+            best += reward / 30
+    assert agent.evaluate(30).mean_return > 0.95 * best > 30
+
+
+def test_ppo_learns_the_compiled_example():
+    agent = tfl.PPO(Reach, env_args={"speed": 0.2}, eval_episodes=0)
+    assert np.mean(agent.evaluate(100).lengths) > 40
+    agent.fit(40_000, verbose=False)
+    assert np.mean(agent.evaluate(100).lengths) < 10
+
+
+def test_an_own_agent_gets_the_command_line_checkpoints_and_export(tmp_path):
+    agent = "examples.own_agent:ExpectedSarsa"
+    flags = ["--env", "tests.support:Signal", "--softness", 0.01, "--train-every", 1]
+    assert python("train.py", agent, *flags, "--steps", 2000, "--out", tmp_path).returncode == 0
+    assert json.loads((tmp_path / "config.json").read_text())["settings"]["softness"] == 0.01
+    env, loaded = Signal(), tfl.load(tmp_path)
+    observations = [env.shown(1, -1), env.shown(1, 1)]
+    assert loaded.act(observations).tolist() == [-1, 1]
+    assert tfl.load_policy(tmp_path / "policy").act(observations).tolist() == [-1, 1]
+
+
+def test_the_readmes_python_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL):
+        exec(block, names)
+    assert names["agent"].evaluate(20).mean_return > 475
+    assert names["action"].shape == (1,)
+
+
+@pytest.mark.parametrize(
+    ("module", "agent", "env_id", "preset"),
+    [("Box2D", "PPO", "LunarLander-v3", "lunar-lander"), ("mujoco", "TD3", "Hopper-v5", "mujoco")],
+)
+def test_box2d_and_mujoco_get_their_presets_and_resume(module, agent, env_id, preset, tmp_path):
+    pytest.importorskip(module, reason=f"needs the {module.lower()} extra")
+    first = getattr(tfl, agent)(env_id, num_envs=2, eval_episodes=0)
+    first.fit(300, verbose=False)
+    first.save(tmp_path)
+    second = tfl.load(tmp_path)
+    assert second.preset == preset and not second.envs.broke_episodes
+    assert gym.make(env_id).action_space.contains(second.act(second.spaces.observation.sample()))
