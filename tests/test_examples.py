@@ -42,11 +42,22 @@ def test_an_own_agent_gets_the_command_line_checkpoints_and_export(tmp_path):
     assert tfl.load_policy(tmp_path / "policy").act(observations).tolist() == [-1, 1]
 
 
+def run_python_blocks(page):
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+        exec(block, names)
+    return names
+
+
+def test_the_manuals_python_runs():
+    names = run_python_blocks("docs/extending.md")
+    assert names["agent"].network.layers[1] is names["network"]
+    assert float(names["buffer"].priorities([0])[0]) == pytest.approx((1.95 + 1e-3) ** 0.6)
+
+
 def test_the_readmes_python_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL):
-        exec(block, names)
+    names = run_python_blocks("README.md")
     assert names["agent"].evaluate(20).mean_return > 475
     assert names["action"].shape == (1,)
 
