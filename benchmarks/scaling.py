@@ -1,8 +1,9 @@
 """DQN's memory and compilations over a million steps, and a step's cost by buffer size.
 
-python benchmarks/scaling.py [compiled] [gymnasium]
+python benchmarks/scaling.py [memory] [buffers]
 """
 
+import itertools
 import os
 import statistics
 import sys
@@ -59,17 +60,18 @@ def fill(agent: "tfl.DQN") -> None:
 
 
 def main() -> None:
-    backends = sys.argv[1:] or list(TIMED_STEPS)
+    parts = sys.argv[1:] or ["memory", "buffers"]
     with tempfile.TemporaryDirectory() as dumps:
         os.environ["XLA_FLAGS"] = f"--xla_dump_to={dumps}"
         process.set_up()
         process.start_tensorflow(threads=1)
-        print("| environment | step | resident MiB | XLA compilations |\n|---|---|---|---|")
-        for backend in backends:
-            over_a_million_steps(backend, Path(dumps))
-        print("\n| environment | replay | µs a step, 10,000 | 1,000,000 |\n|---|---|---|---|")
-        for backend in backends:
-            for prioritized in (False, True):
+        if "memory" in parts:
+            print("| environment | step | resident MiB | XLA compilations |\n|---|---|---|---|")
+            for backend in TIMED_STEPS:
+                over_a_million_steps(backend, Path(dumps))
+        if "buffers" in parts:
+            print("| environment | replay | µs a step, 10,000 | 1,000,000 |\n|---|---|---|---|")
+            for backend, prioritized in itertools.product(TIMED_STEPS, (False, True)):
                 by_buffer_size(backend, prioritized)
 
 

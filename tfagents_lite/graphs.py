@@ -49,10 +49,10 @@ class Program:
     def __init__(self, function: Callable[..., list[tf.Tensor]], arguments: int, *, xla: bool):
         self._xla = xla
         signature = [tf.TensorSpec([], tf.int64)] * arguments
-        self.function = tf.function(function, signature, autograph=False, jit_compile=xla)
+        traceable = tf.function(function, signature, autograph=False, jit_compile=xla)
         # Loops traced for this executor stay functional, which is the only form it can run.
         with tf.experimental.function_executor_type(None if xla else _EXECUTOR):
-            self._graph = self.function.get_concrete_function()
+            self._graph = traceable.get_concrete_function()
             self._graph.add_to_graph()
 
     def __call__(self, *arguments: int) -> list[tf.Tensor]:

@@ -73,7 +73,7 @@ def test_the_best_actions_and_their_values_are_learned(name, settings):
 @pytest.mark.parametrize("name", ["PPO", "Reinforce", "ActorCritic"])
 def test_policy_gradients_find_the_best_continuous_action(name):
     env = Signal(action_space_for("SAC"))
-    agent = trained(name, lambda: Signal(env.action_space), steps=6000)
+    agent = trained(name, lambda: Signal(env.action_space), 8000, batch_size=16, learning_rate=0.01)
     for sign in (-1, 1):
         np.testing.assert_allclose(agent.act(env.shown(1, sign)), env.best(sign), atol=0.3)
 

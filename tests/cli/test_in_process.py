@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support import ROOT
 from tfagents_lite.cli import main
 
 QUICK = "--env tests.support:Counting --steps 12 --eval-episodes 1"
@@ -54,6 +55,8 @@ def run(tmp_path, monkeypatch, capsys):
         ("eval missing", "no folder missing"),
         ("eval .", "neither a run nor an exported policy"),
         ("eval . --episodes 0", "at least 1"),
+        ("eval . --video a.avi", ".mp4 or .gif"),
+        ("train --env tests.support:Counting --render", "cannot render"),
         ("trian", "Did you mean train?"),
     ],
 )
@@ -98,3 +101,15 @@ def test_an_existing_run_is_resumed_or_replaced_only_on_request(run):
     assert json.loads(run("train --resume run --steps 20 --json")[1])["steps"] == 20
     assert json.loads(run(f"train {QUICK} --out run --overwrite --json")[1])["steps"] == 12
     assert "best evaluated policy" in run("eval run")[2]
+
+
+@pytest.mark.parametrize("name", ["a b.gif", "-a.mp4"])
+def test_a_video_shows_the_first_episode(run, tmp_path, name):
+    ffmpeg = pytest.importorskip("imageio_ffmpeg", reason="needs the video extra")
+    policy = str(ROOT / "tests" / "fixtures" / "format-1" / "policy")
+    assert main(["eval", policy, "--episodes", "2", f"--video={name}"]) == 0
+    frames = ffmpeg.read_frames(str(tmp_path / name))
+    assert next(frames)["size"] == (500, 500)
+    pictures = list(frames)
+    assert len(set(pictures)) == 13  # the start, and each of the fixture's 12 steps
+    assert os.listdir() == [name]

@@ -33,8 +33,9 @@ def test_files_as_people_save_them_read_like_a_clean_one(tmp_path, name, content
         ("n-step = 1\nn_step = 2", "n_step is set twice"),
         ('{"seed": 1, "seed": 2}', "seed is set twice"),
         ("#" * 2**21, "over 1 MiB"),
+        ("", "is empty"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_bad_files_are_refused_with_the_cause(tmp_path, content, message):
     (tmp_path / "a.toml").write_text(content)

@@ -51,4 +51,4 @@ def test_ctrl_c_comes_out_as_itself_wherever_it_lands():
     for delay in range(20, 30):
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(delay / 1000, os.kill, (os.getpid(), signal.SIGINT)).start()
-            agent.evaluate(1000)
+            agent.evaluate(20)

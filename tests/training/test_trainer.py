@@ -138,12 +138,21 @@ def test_keras_callbacks_see_epochs_the_policy_and_its_optimiser(tmp_path):
 
 @pytest.mark.parametrize("backend", ["compiled", "gymnasium"])
 def test_nothing_is_traced_twice(backend):
-    agent = small("DQN", "CartPole-v1", env_backend=backend)
+    traces = []
+
+    class Counted(keras.layers.Dense):
+        def call(self, inputs):
+            traces.append(inputs)
+            return super().call(inputs)
+
+    network = keras.Sequential([Counted(2)])
+    agent = small("DQN", "CartPole-v1", env_backend=backend, network=network, eval_episodes=1)
+    counts = set()
     for size in range(1, 30):
         agent.fit(size, verbose=False)
         agent.act(np.zeros((size, 4)))
-    functions = agent._loop.program.function, agent._actor.best
-    assert [f.experimental_get_tracing_count() for f in functions] == [1, 1]
+        counts.add(len(traces))
+    assert len(counts) == 1
 
 
 def test_a_new_folder_has_its_own_best_and_saving_again_keeps_the_logs(tmp_path):

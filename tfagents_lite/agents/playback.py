@@ -12,6 +12,7 @@ from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.envs import lookup
 from tfagents_lite.envs.source import EnvSource
+from tfagents_lite.envs.video import filming
 from tfagents_lite.errors import InputError
 from tfagents_lite.policies.saved_model import SavedPolicy, is_policy, load_policy
 from tfagents_lite.training import run_folder
@@ -21,9 +22,17 @@ _log = logging.getLogger(__name__)
 
 
 def evaluate_stored(
-    folder: Path, episodes: int, seed: int, env: str | None, changes: Mapping[str, Any]
+    folder: Path,
+    episodes: int,
+    seed: int,
+    env: str | None,
+    changes: Mapping[str, Any],
+    video: Path | None = None,
 ) -> Evaluation:
-    """Play an exported policy, or a run's best one. `env` and `changes` replace its own."""
+    """Play an exported policy, or a run's best one. `env` and `changes` replace its own.
+
+    `video` receives the first episode.
+    """
     policy = _find_policy(folder)
     settings = dict(policy.description["settings"])
     if env is None:
@@ -36,7 +45,17 @@ def evaluate_stored(
     env_args = settings.get("env_args", {}) | changes.get("env_args", {})
     settings |= {**changes, "env_args": env_args, "action_mask": bool(policy.spaces.mask_dtype)}
 
-    source = EnvSource(env, Config(**read_settings(Config, settings)), twin=False)
+    config = Config(**read_settings(Config, settings))
+    if video:
+        limit = config.max_episode_steps
+        with filming(env, config.env_args, limit, video) as filmed:
+            filmed_config = Config(max_episode_steps=limit, action_mask=config.action_mask)
+            _play(policy, EnvSource(filmed, filmed_config), 1, seed)
+        _log.info("The first episode is in %s", video)
+    return _play(policy, EnvSource(env, config, twin=False), episodes, seed)
+
+
+def _play(policy: SavedPolicy, source: EnvSource, episodes: int, seed: int) -> Evaluation:
     with contextlib.closing(source.for_training(seed)) as envs:
         policy.spaces.require_same(envs.spaces)
         return Evaluator(policy, envs)(episodes, seed)

@@ -17,16 +17,21 @@ def run(arguments: Sequence[str]) -> None:
     folder, as_json = options.pop("folder"), options.pop("json", False)
     episodes = read_count("episodes", options.pop("episodes", DEFAULT_EPISODES), at_least=1)
     seed = read_count("seed", options.pop("seed", 0), at_least=0)
-    env = options.pop("env", None)
+    env, video = options.pop("env", None), options.pop("video", None)
     settings = read_settings(Config, options)
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Give a run folder or an exported policy.")
+
+    if video:
+        from tfagents_lite.envs.video import require_filmable
+
+        require_filmable(video)
 
     with process.json_output(as_json) as result:
         process.start_tensorflow(threads=1)
         from tfagents_lite.agents.playback import evaluate_stored
 
-        evaluation = evaluate_stored(folder, episodes, seed, env, settings)
+        evaluation = evaluate_stored(folder, episodes, seed, env, settings, video)
         result |= {
             "episodes": evaluation.episodes,
             "mean_return": evaluation.mean_return,
@@ -45,6 +50,7 @@ def _parser() -> Parser:
     add("--episodes", metavar="N", help=f"Episodes to play. [{DEFAULT_EPISODES}]")
     add("--seed", metavar="S", help="Seed of the first episode; the next gets S + 1. [0]")
     add("--env", metavar="ID", help="Play in this environment. [the one it was trained in]")
+    add("--video", metavar="FILE", type=Path, help="Film the first episode, as .mp4 or .gif.")
     add("--json", action="store_true", help="Print the result as one JSON object.")
     settings = settings_of(Config)
     names = ("env_args", "max_episode_steps", "render")

@@ -45,10 +45,11 @@ def _read_options(arguments: list[str]) -> tuple[str, dict[str, Any]]:
     early = vars(first_pass.parse_known_args(arguments)[0])
     from_file = read_config_file(early["config"]) if "config" in early else {}
     in_file = from_file.pop("agent", None)
-    agent = str(named or in_file or registry.DEFAULT_AGENT)
+    agent = str(named or in_file or registry.DEFAULT_AGENT).strip()
+    agent = agent if ":" in agent else agent.lower().replace("_", "-")
     if "resume" in early:
         stored = run_folder.read_config(early["resume"])["agent"]
-        if named not in (None, stored):
+        if named and agent != stored:
             raise InputError(f"{early['resume']} is a run of {stored}, not {named}. Drop the name.")
         agent = stored if stored in registry.AGENTS else registry.DEFAULT_AGENT
     elif misplaced := _misplaced_agent(arguments) if named is None else None:

@@ -17,6 +17,8 @@ _STRING_OR_DIGIT_GAP = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?<=\d)_(?=\d)')
 def read_config_file(path: Path) -> dict[str, Any]:
     """The keys and values of a TOML or JSON file. A run's own config.json serves too."""
     text = _read_text(path)
+    if not text.strip():
+        raise InputError(f"The config file {path} is empty. Fill it in, or leave it out.")
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     try:
         content = _parse_json(text) if is_json else tomllib.loads(text)

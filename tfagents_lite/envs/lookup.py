@@ -54,6 +54,26 @@ def make(target: EnvSpec | Callable[..., Any], arguments: dict[str, Any]) -> Any
         ) from error
 
 
+def with_limit(target: object, arguments: dict[str, Any], limit: int | None) -> dict[str, Any]:
+    """Only `gymnasium.make` can lengthen the time limit of an id, so the limit goes to it."""
+    applies = limit and isinstance(target, EnvSpec)
+    return arguments | {"max_episode_steps": limit} if applies else arguments
+
+
+def make_rendering(
+    target: EnvSpec | Callable[..., Any], arguments: dict[str, Any], mode: str
+) -> Any:
+    """Make an environment in a render mode, also from a factory that takes no such argument."""
+    env = make(target, arguments)
+    if mode not in getattr(env, "metadata", {}).get("render_modes", ()):
+        raise InputError(f"The environment cannot render: {mode} is not among its render_modes.")
+    if isinstance(target, EnvSpec) or "render_mode" in inspect.signature(target).parameters:
+        env.close()
+        return make(target, arguments | {"render_mode": mode})
+    env.unwrapped.render_mode = mode
+    return env
+
+
 def explain_missing(name: str, error: gym.error.DependencyNotInstalled) -> InputError:
     for word, extra in _EXTRAS.items():
         if word in str(error).lower():

@@ -39,7 +39,6 @@ class EnvSource:
         self._first: Any = env
         self._target: EnvSpec | Callable[..., Any] | None = None
         self._arguments = config.env_args
-        self._render = config.render
         self.config = config
         if isinstance(env, gym.Env | VectorEnv | CompiledEnv):
             if config.env_args:
@@ -128,11 +127,9 @@ class EnvSource:
     def _maker(self, first: bool = False) -> Callable[[], Any]:
         if self._target is None:
             return functools.partial(copy_env, self._first)
-        arguments = dict(self._arguments)
-        if self._render and first:
-            arguments["render_mode"] = "human"
-        if isinstance(self._target, EnvSpec) and self.config.max_episode_steps:
-            arguments["max_episode_steps"] = self.config.max_episode_steps
+        arguments = lookup.with_limit(self._target, self._arguments, self.config.max_episode_steps)
+        if self.config.render and first:
+            return functools.partial(lookup.make_rendering, self._target, arguments, "human")
         return functools.partial(lookup.make, self._target, arguments)
 
     def _training_pool(self) -> Pool:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,22 +21,30 @@ class Actor:
     """
 
     def __init__(self, policy: Policy, seed: int):
-        self._spaces = policy.spaces
+        self._policy = policy
         self._key, self._draws = seeds.derive(seed, "act"), itertools.count()
-        inputs, seed_spec = dict(policy.spaces.inputs), tf.TensorSpec([2], tf.int32)
-        self.best = tf.function(lambda x: policy(x), [inputs], autograph=False)
-        self.sample = tf.function(
-            lambda x, seed: policy.decoder(policy.sample_action(x, seed)),
-            [inputs, seed_spec],
-            autograph=False,
-        )
 
     def __call__(self, observation: Any, action_mask: Any, *, deterministic: bool) -> Any:
-        choose = self.best if deterministic else self._sample_next
-        return act_with(choose, self._spaces, observation, action_mask)
+        choose = self._best if deterministic else self._sample_next
+        return act_with(choose, self._policy.spaces, observation, action_mask)
 
     def _sample_next(self, observation: Observation) -> tf.Tensor:
-        return self.sample(observation, seeds.at(self._key, next(self._draws)))
+        return self._sample(observation, seeds.at(self._key, next(self._draws)))
+
+    @cached_property
+    def _best(self) -> Callable[..., tf.Tensor]:
+        return self._traced(lambda observation: self._policy(observation))
+
+    @cached_property
+    def _sample(self) -> Callable[..., tf.Tensor]:
+        def sample(observation: Observation, seed: tf.Tensor) -> tf.Tensor:
+            return self._policy.decoder(self._policy.sample_action(observation, seed))
+
+        return self._traced(sample, tf.TensorSpec([2], tf.int32))
+
+    def _traced(self, function: Callable[..., tf.Tensor], *others: tf.TensorSpec) -> Any:
+        inputs = dict(self._policy.spaces.inputs)
+        return tf.function(function, autograph=False).get_concrete_function(inputs, *others)
 
 
 def act_with(
@@ -55,10 +64,10 @@ def act_with(
                 f"{name} must have shape {shape}, or a batch axis before that, got {value.shape}."
             )
         batch_shapes.add(value.shape[: value.ndim - len(shape)])
-        batch[name] = value.reshape(-1, *shape)
+        batch[name] = tf.constant(value.reshape(-1, *shape))
     if len(batch_shapes) > 1:
         raise InputError(f"The inputs disagree on the batch size: {sorted(batch_shapes)}.")
-    if spaces.mask_dtype and not spaces.playable(batch[MASK]).all():
+    if spaces.mask_dtype and not spaces.playable(batch[MASK].numpy()).all():
         raise InputError("action_mask leaves no legal action.")
     actions = choose(batch).numpy()
     return actions if batch_shapes.pop() else actions[0]

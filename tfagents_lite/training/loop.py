@@ -45,8 +45,8 @@ class Loop:
         self._learn = self._run_due_updates
         if not envs.compiled:
             self._learn = tf.function(self._run_due_updates, autograph=False, jit_compile=True)
-        self.program = Program(self._chunk, 3, xla=envs.compiled)
-        self.program(0, 0, 0)  # compiles, and takes no step
+        self._program = Program(self._chunk, 3, xla=envs.compiled)
+        self._program(0, 0, 0)  # compiles, and takes no step
         # Both are bounded, since steps become much slower when updates begin.
         self._chunk_steps, self._chunk_updates = envs.num_envs, 1
 
@@ -54,7 +54,7 @@ class Loop:
         """Run one chunk, no further than step `stop` or that many more `episodes`."""
         clock = self._learner.clock
         step, updates, start = int(clock.step), int(clock.updates), time.perf_counter()
-        self.program(
+        self._program(
             min(stop, step + self._chunk_steps),
             updates + self._chunk_updates,
             min(episodes or EPISODE_LOG_SIZE, EPISODE_LOG_SIZE),
