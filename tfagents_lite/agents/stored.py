@@ -71,12 +71,12 @@ def load(
     if network is None and description.get("network"):
         network = _rebuild_network(description["network"], folder, custom_objects)
 
-    settings = dict(description["settings"])
+    settings = description["settings"] | {"render": False}
     name = lookup.name_of_factory(env) if callable(env) else env
     if env is None:
         env = _stored_env(description, spaces, folder)
     elif name != description["env"]:  # the stored arguments were for another id or function
-        settings |= {"env_args": {}, "env_backend": "auto", "render": False}
+        settings |= {"env_args": {}, "env_backend": "auto"}
     agent = agent_class(env, network=network, preset=None, **settings)
     spaces.require_same(agent.spaces)
     if arrays is not None:

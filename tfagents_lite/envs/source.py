@@ -70,7 +70,7 @@ class EnvSource:
             if self._target:
                 raise
             return None  # it holds a connection, a process or the like
-        if env is self._first:
+        if env.unwrapped is self._first.unwrapped:
             return None
         return self._host(pool_of(env) if isinstance(env, VectorEnv) else LocalPool([env]), 0)
 
