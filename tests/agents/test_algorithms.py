@@ -7,7 +7,7 @@ import tensorflow as tf
 from gymnasium.spaces import Box
 
 import tfagents_lite as tfl
-from tests.support import Anything, Counting, small
+from tests.support import Anything, Counting, Endless, small
 from tfagents_lite import blocks
 
 NARROW = Box(0.1, 0.2, (2,))
@@ -126,3 +126,14 @@ def test_an_agent_that_learns_by_rounds_shares_logs_checkpoints_and_export(tmp_p
     assert (history["step"], history["loss"]) == ([100, 200], [1.5, 3.5])
     assert tfl.load(tmp_path, custom_objects={"Rounds": Rounds}).rounds == 4
     assert tfl.load_policy(tmp_path / "policy").act([0]) in (0, 1)
+
+
+@pytest.mark.parametrize("name", ["PPO", "Reinforce"])
+def test_a_mean_far_outside_the_box_is_drawn_back(name):
+    start = keras.initializers.Constant(4.0)
+    network = keras.Sequential([keras.layers.Dense(2, bias_initializer=start)])
+    agent = small(
+        name, lambda: Endless(NARROW), network=network, learning_rate=0.05, max_episode_steps=5
+    )
+    agent.fit(1000, verbose=False)
+    assert np.abs(agent.policy.scores({"observation": np.float32([[1]])})).max() < 1.3

@@ -107,6 +107,7 @@ class PPO(Agent):
             distribution = self.policy.distribution(batch.observation)
             log_ratio = distribution.log_prob(batch.action) - batch.log_prob
             surrogate = clipped_surrogate(log_ratio, advantage, config.clip_range)
+            surrogate += config.bounds_weight * self._head.overshoot(distribution)
             actor_loss = weighted_mean(surrogate, weight) + sum(self.actor.losses)
             entropy = weighted_mean(distribution.entropy(), weight)
             critic_loss = weighted_mean(

@@ -80,6 +80,7 @@ def _improve_actor(agent: Agent, steps: Trajectories, advantage: tf.Tensor) -> d
     with tf.GradientTape() as tape:
         distribution = agent.policy.distribution(steps.observation, training=True)
         losses = policy_gradient(distribution.log_prob(steps.action), advantage)
+        losses += agent.config.bounds_weight * agent.policy.head.overshoot(distribution)
         actor_loss = weighted_mean(losses, steps.weight) + sum(agent.policy.network.losses)
         entropy = weighted_mean(distribution.entropy(), steps.weight)
         loss = actor_loss - agent.config.entropy_weight * entropy

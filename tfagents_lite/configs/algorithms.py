@@ -76,6 +76,9 @@ class PolicyGradientConfig(Config):
 
     entropy_weight: float = setting(0.0, "Weight of the entropy bonus.", at_least=0)
     normalize_advantages: bool = setting(True, "Standardise advantages within each batch.")
+    bounds_weight: float = setting(
+        1.0, "Weight of the penalty on a mean action outside its Box.", at_least=0
+    )
     initial_std: float = setting(
         0.5, "First spread of Box actions, which are scaled to [-1, 1].", above=0
     )

@@ -11,7 +11,7 @@ from tensorflow_probability import distributions as tfd
 
 from tfagents_lite.losses.values import greedy
 from tfagents_lite.networks.heads import Head
-from tfagents_lite.spaces import Spaces
+from tfagents_lite.spaces import Spaces, bounded
 
 _ILLEGAL_LOGIT = -1e30  # its probability is exactly 0, and unlike -inf it gives no NaN
 _LOG_STD_RANGE = (-20.0, 2.0)
@@ -25,6 +25,10 @@ class Stochastic(Head):
 
     def sample(self, outputs: tf.Tensor, legal: tf.Tensor | None, seed: tf.Tensor) -> tf.Tensor:
         return self.distribution(outputs, legal).sample(seed=seed)
+
+    def overshoot(self, distribution: tfd.Distribution) -> tf.Tensor | float:
+        """For each sample, the squared distance by which its mean lies outside the space."""
+        return 0.0
 
 
 def stochastic_head(spaces: Spaces, initial_std: float) -> Stochastic:
@@ -89,6 +93,11 @@ class Gaussian(Stochastic):
 
     def distribution(self, outputs: tf.Tensor, legal: None) -> tfd.Distribution:
         return tfd.Independent(tfd.Normal(outputs, tf.exp(self.log_std.value)), 1)
+
+    def overshoot(self, distribution: tfd.Distribution) -> tf.Tensor:
+        """Far outside, all samples are clipped to one action and no gradient leads back."""
+        beyond = tf.nn.relu(tf.abs(distribution.mean()) - 1)
+        return tf.reduce_sum(tf.where(bounded(self.spaces.action).ravel(), beyond**2, 0.0), axis=1)
 
 
 @keras.saving.register_keras_serializable("tfagents_lite")

@@ -27,7 +27,7 @@ class ProgressDisplay:
         self._printed = time.perf_counter()
         self._bar = None
         if enabled and sys.stderr.isatty():
-            columns = BarColumn(bar_width=16), TextColumn("{task.description}")
+            columns = BarColumn(bar_width=10), TextColumn("{task.description}")
             self._bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
             self._task = self._bar.add_task("compiling", total=total, completed=start)
             self._bar.start()
@@ -36,7 +36,8 @@ class ProgressDisplay:
         now = time.perf_counter()
         self._returns.extend(episode.total_reward for episode in episodes)
         self._marks.append((now, done, step))
-        parts = [f"{done:,}/{self._total:,} {self._unit}"]
+        of_total = "" if self._bar else f"/{self._total:,}"  # the bar must fit in 80 columns
+        parts = [f"{done:,}{of_total} {self._unit}"]
         if self._returns:
             parts.append(f"return {statistics.fmean(self._returns):.4g}")
         then, done_then, step_then = self._marks[0]
