@@ -84,6 +84,8 @@ def main() -> None:
                 f"{statistics.median(minutes):.1f}",
             )
             print(f"| {' | '.join(cells)} |", flush=True)
+        pool.close()
+        pool.join()
 
 
 if __name__ == "__main__":
