@@ -1,6 +1,6 @@
 """Time `python train.py` from the command to its end, and score both policies that it leaves.
 
-python benchmarks/default_run.py [--seeds N]
+python benchmarks/default_run.py [SEED ...]
 """
 
 import argparse
@@ -17,14 +17,14 @@ TRAIN = Path(__file__).parent.parent / "train.py"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("seeds", nargs="*", type=int, default=range(10), metavar="SEED")
     seeds = parser.parse_args().seeds
     process.set_up()
     process.start_tensorflow(threads=1)
     from tfagents_lite.agents.playback import evaluate_stored
 
     print("| seed | seconds | best_policy | policy |\n|---|---|---|---|")
-    for seed in range(seeds):
+    for seed in seeds:
         with tempfile.TemporaryDirectory() as run:
             start = time.perf_counter()
             command = [sys.executable, str(TRAIN), "--seed", str(seed), "--out", run]
