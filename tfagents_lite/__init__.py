@@ -19,6 +19,7 @@ _PUBLIC = {
     "buffers.replay": ("ReplayBuffer",),
     "buffers.sum_tree": ("SumTree",),
     "envs.compiled": ("CompiledEnv",),
+    "envs.frames": ("Frames",),
     "errors": ("InputError", "TrainingError"),
     "policies.saved_model": ("load_policy",),
     "transition": ("Batch", "Transition"),

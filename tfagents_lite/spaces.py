@@ -22,6 +22,7 @@ MASK = "action_mask"
 Observation = dict[str, tf.Tensor]
 
 _ARRAY_SPACES = (Box, Discrete, MultiDiscrete, MultiBinary)
+_SMALLEST_PICTURE = 16  # pixels a side; dense layers serve smaller images well
 _HUGE = 1e30  # environments often write the largest float where they mean infinity
 
 
@@ -65,6 +66,15 @@ class Spaces:
                 raise InputError(f"Two entries of the observation are named {name}. Rename one.")
             leaves[name] = leaf
         return leaves
+
+    @cached_property
+    def pictures(self) -> dict[str, Box]:
+        """The images that are large enough for convolutions and compact replay, by input name."""
+        return {
+            name: space
+            for name, (_, space) in self.leaves.items()
+            if is_image(space) and min(image_size(space)) >= _SMALLEST_PICTURE
+        }
 
     @cached_property
     def choices(self) -> list[int]:
@@ -150,13 +160,24 @@ class Spaces:
 
 
 def is_image(space: Space) -> bool:
-    """Whether a space holds pixels: uint8 from 0 to 255, with two or three axes."""
+    """Whether a space holds pixels: uint8 from 0 to 255, with two to four axes."""
     return (
         isinstance(space, Box)
         and space.dtype == np.uint8
-        and len(space.shape) in (2, 3)
+        and len(space.shape) in (2, 3, 4)
         and bool((space.low == 0).all() and (space.high == 255).all())
     )
+
+
+def frames_first(image: Box) -> bool:
+    """Whether an image's first axis counts stacked frames or channels, rather than rows."""
+    shape = image.shape
+    return len(shape) == 4 or (len(shape) == 3 and shape[0] < shape[2] > 4)
+
+
+def image_size(image: Box) -> tuple[int, ...]:
+    """Height and width."""
+    return image.shape[1:3] if frames_first(image) else image.shape[:2]
 
 
 def bounded(space: Box) -> np.ndarray:

@@ -15,6 +15,8 @@ import tensorflow as tf
 from tfagents_lite.errors import InputError
 
 Arrays = dict[str, np.ndarray]
+# An array whose name ends in this and a checksum never changes, so checkpoints can share it.
+SEALED = "sealed-"
 _VARIABLES = (tf.Variable, keras.Variable)
 
 
@@ -49,8 +51,7 @@ def restore(part: Any, arrays: Arrays) -> None:
     """Put a snapshot back into a part of the same structure."""
     for name, leaf in leaves(part):
         if not isinstance(leaf, _VARIABLES):
-            prefix = f"{name}/"
-            leaf.restore({k[len(prefix) :]: v for k, v in arrays.items() if k.startswith(prefix)})
+            leaf.restore(within(arrays, name))
         elif name in arrays and arrays[name].shape == tuple(leaf.shape):
             leaf.assign(arrays[name])
         else:
@@ -60,6 +61,12 @@ def restore(part: Any, arrays: Arrays) -> None:
                 f"{tuple(leaf.shape)}, but it holds {found}. Load it with the network and "
                 "settings that it was trained with."
             )
+
+
+def within(arrays: Arrays, path: str) -> Arrays:
+    """The arrays under one path, named from there."""
+    prefix = f"{path}/"
+    return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
 
 def leaves(part: Any) -> Iterator[tuple[str, Any]]:

@@ -19,6 +19,7 @@ from tfagents_lite.agents.actions import require_served
 from tfagents_lite.configs import presets
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_count
+from tfagents_lite.envs import lookup
 from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.errors import InputError
@@ -77,7 +78,8 @@ class Agent(abc.ABC):
         preset: str | None = presets.AUTO,
         **settings: Any,
     ):
-        self.preset = presets.choose_preset(self.name, env, preset)
+        env_id = lookup.preset_id(env, settings.get("env_args"))
+        self.preset = presets.choose_preset(self.name, env_id, preset)
         self.config = presets.resolve(self.config_class, self.name, self.preset, settings)
         if isinstance(env, EmptyStage):
             self._stage: Stage | EmptyStage = env
@@ -91,7 +93,12 @@ class Agent(abc.ABC):
         config = self.config
         self.clock, self.record = Clock(config.seed), Record()
         self.metrics = UpdateMetrics(self.metric_names)
-        self.encoder = ObservationEncoder(self.spaces, config.normalize_observations)
+        self.encoder = ObservationEncoder(
+            self.spaces,
+            config.normalize_observations,
+            frame_difference=config.frame_difference,
+            center_frames=config.center_frames,
+        )
         self.reward_scale = RewardScale(config.num_envs, config.discount)
         self._optimizers = Optimizers(config, self.clock)
         self.build(NetworkBuilder(self.encoder, config, network))
@@ -140,7 +147,8 @@ class Agent(abc.ABC):
     def evaluate(self, episodes: int = 10, seed: int = 0) -> Evaluation:
         """Play whole episodes with the deterministic policy. Training is not affected."""
         episodes = read_count("episodes", episodes, at_least=1)
-        return self._stage.evaluate(self.policy, episodes, read_count("seed", seed, at_least=0))
+        played = self._stage.evaluate(self.policy, episodes, read_count("seed", seed, at_least=0))
+        return dataclasses.replace(played, sticky_actions=self.config.sticky_actions)
 
     def save(self, folder: Folder, *, overwrite: bool = False) -> None:
         """Store all that training needs to go on. `tfagents_lite.load` reads it."""
@@ -203,6 +211,8 @@ class Agent(abc.ABC):
         return self.policy.sample_action(observation, self.clock.step_seed("explore"))
 
     def observe(self, transition: Transition) -> None:
+        if self.config.clip_rewards:
+            transition = transition._replace(reward=tf.clip_by_value(transition.reward, -1, 1))
         if self.config.normalize_rewards:
             self.reward_scale.update(transition)
         self.feed.add(transition)

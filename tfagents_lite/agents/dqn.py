@@ -5,7 +5,9 @@ from gymnasium.spaces import Discrete
 
 from tfagents_lite import schedules
 from tfagents_lite.agents.agent import Agent
+from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
 from tfagents_lite.configs.algorithms import DQNConfig
+from tfagents_lite.errors import InputError
 from tfagents_lite.graphs import counter
 from tfagents_lite.losses.values import huber, q_learning_target, select, squared
 from tfagents_lite.networks.builder import NetworkBuilder
@@ -41,6 +43,10 @@ class DQN(Agent):
         self.policy = Policy(self.encoder, self.network, self._head)
         self.optimizer = self.make_optimizer(self.network.trainable_variables)
         self.feed = ReplayFeed(self.config, self.spaces, self.clock)
+        if self.config.first_priority == "td-error":
+            if not isinstance(self.feed.buffer, PrioritizedReplayBuffer):
+                raise InputError("first_priority is for prioritized replay. Turn on prioritized.")
+            self.feed.buffer.td_error = self._td_error
 
     def explore(self, observation: Observation) -> tf.Tensor:
         values, legal = self.policy.scores(observation), self.policy.legal(observation)
@@ -50,15 +56,7 @@ class DQN(Agent):
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         config = self.config
         self._move_target()
-
-        next_features = self.encoder(batch.next_observation)
-        next_values = self.target(next_features)
-        choosing_values = self.network(next_features) if config.double else next_values
-        next_legal = self.policy.legal(batch.next_observation)
-        target = q_learning_target(
-            batch.reward, batch.discount, next_values, choosing_values, next_legal
-        )
-
+        target = self._target_value(batch)
         with tf.GradientTape() as tape:
             value = select(self.policy.scores(batch.observation, training=True), batch.action)
             error = target - value
@@ -68,6 +66,21 @@ class DQN(Agent):
 
         self.feed.buffer.update_priorities(batch.index, error)
         return {"loss": loss, "q_value": tf.reduce_mean(value), "epsilon": self._epsilon()}
+
+    def _target_value(self, batch: Batch) -> tf.Tensor:
+        next_features = self.encoder(batch.next_observation)
+        next_values = self.target(next_features)
+        choosing_values = self.network(next_features) if self.config.double else next_values
+        next_legal = self.policy.legal(batch.next_observation)
+        return q_learning_target(
+            batch.reward, batch.discount, next_values, choosing_values, next_legal
+        )
+
+    def _td_error(self, batch: Batch) -> tf.Tensor:
+        if self.config.normalize_rewards:
+            batch = batch._replace(reward=self.reward_scale(batch.reward))
+        value = select(self.policy.scores(batch.observation), batch.action)
+        return self._target_value(batch) - value
 
     def _epsilon(self) -> tf.Tensor:
         config = self.config

@@ -1,6 +1,7 @@
 """Evaluate what is stored in a folder, on the Gymnasium environment."""
 
 import contextlib
+import dataclasses
 import logging
 import tempfile
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ from typing import Any
 from tfagents_lite.agents.agent import load
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_settings
-from tfagents_lite.envs import lookup
+from tfagents_lite.envs import lookup, making
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.envs.video import filming
 from tfagents_lite.errors import InputError
@@ -41,24 +42,25 @@ def evaluate_stored(
             raise InputError(f"{folder} does not name its environment. Give it with --env.")
         lookup.require_trusted(env, folder)
     elif env != policy.description["env"]:
-        settings |= {"env_args": {}, "max_episode_steps": None}
+        settings |= {"env_args": {}, "max_episode_steps": None, "sticky_actions": None}
     env_args = settings.get("env_args", {}) | changes.get("env_args", {})
     settings |= {**changes, "env_args": env_args, "action_mask": bool(policy.spaces.mask_dtype)}
 
-    config = Config(**read_settings(Config, settings))
+    config = making.settled(lookup.look_up(env), Config(**read_settings(Config, settings)))
     if video:
-        limit = config.max_episode_steps
-        with filming(env, config.env_args, limit, video) as filmed:
-            filmed_config = Config(max_episode_steps=limit, action_mask=config.action_mask)
-            _play(policy, EnvSource(filmed, filmed_config), 1, seed)
+        with filming(env, config, video) as filmed:
+            _play(policy, EnvSource(filmed, making.for_made_env(config)), 1, seed)
         _log.info("The first episode is in %s", video)
     return _play(policy, EnvSource(env, config, twin=False), episodes, seed)
 
 
 def _play(policy: SavedPolicy, source: EnvSource, episodes: int, seed: int) -> Evaluation:
-    with contextlib.closing(source.for_training(seed)) as envs:
+    count = 1 if source.config.render else source.evaluation_size(episodes)
+    envs = (source.for_evaluation(count) if count > 1 else None) or source.for_training(seed)
+    with contextlib.closing(envs):
         policy.spaces.require_same(envs.spaces)
-        return Evaluator(policy, envs)(episodes, seed)
+        evaluation = Evaluator(policy, envs)(episodes, seed)
+    return dataclasses.replace(evaluation, sticky_actions=source.config.sticky_actions)
 
 
 def _find_policy(folder: Path) -> SavedPolicy:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import platform
 from importlib import metadata
 from pathlib import Path
@@ -16,7 +17,7 @@ from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.imports import require_importable
 from tfagents_lite.configs.settings import as_json
-from tfagents_lite.envs import lookup
+from tfagents_lite.envs import lookup, making
 from tfagents_lite.errors import InputError, first_line
 from tfagents_lite.networks import own
 from tfagents_lite.spaces import Spaces
@@ -40,6 +41,7 @@ def describe(agent: Any, run_id: str, env: str | None, network: Any) -> dict[str
         "settings": as_json(agent.config),
         "from_step": agent.steps,
         "threads": tf.config.threading.get_intra_op_parallelism_threads(),
+        "onednn": os.environ.get("TF_ENABLE_ONEDNN_OPTS"),
         "versions": versions,
         "time_limit": agent.max_episode_steps,
         "spaces": agent.spaces.describe(),
@@ -53,7 +55,8 @@ def describe_env(name: str | None, config: Config) -> dict[str, Any]:
         settings = as_json(config)
     except InputError:
         return {"env": None, "settings": {}}
-    return {"env": name, "settings": {key: settings[key] for key in config.ENVIRONMENT}}
+    settings = {key: settings[key] for key in config.ENVIRONMENT}
+    return {"env": name, "settings": settings, "frames": making.describe_frames(config)}
 
 
 def load(

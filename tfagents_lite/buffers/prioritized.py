@@ -1,5 +1,6 @@
 """Prioritized experience replay (Schaul et al., 2016), in its proportional form."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -17,8 +18,9 @@ _SMALLEST_BLOCK = 16
 class PrioritizedReplayBuffer(ReplayBuffer):
     """Draws a transition in proportion to (|TD error| + `epsilon`) ** `alpha`.
 
-    A new transition gets the largest priority so far. Importance weights are divided by the
-    largest in their batch, where the paper uses the largest in the buffer.
+    A new transition gets the largest priority so far, or the one for its own error if `td_error`
+    is set to a function from a `Batch` to that. Importance weights are divided by the largest in
+    their batch, where the paper uses the largest in the buffer.
     """
 
     def __init__(
@@ -32,11 +34,12 @@ class PrioritizedReplayBuffer(ReplayBuffer):
     ):
         super().__init__(capacity, n_step=n_step, discount=discount)
         self.alpha, self.epsilon = alpha, epsilon
+        self.td_error: Callable[[Batch], tf.Tensor] | None = None
         self._largest = tf.Variable(1.0, dtype=tf.float64, trainable=False)
         self._ranked = counter()  # how many of the written transitions have had a priority
 
-    def build(self, example: Transition, num_envs: int) -> None:
-        super().build(example, num_envs)
+    def build(self, example: Transition, num_envs: int, images: Any = None) -> None:
+        super().build(example, num_envs, images)
         self._tree = SumTree(self.capacity)
 
     def sample(self, batch_size: int, seed: Any = None, beta: Any = 1.0) -> Batch:
@@ -54,7 +57,7 @@ class PrioritizedReplayBuffer(ReplayBuffer):
     def update_priorities(self, index: Any, td_error: Any) -> None:
         if tf.executing_eagerly():  # a graph has just sampled, and XLA would copy the tree here
             self._rank_newcomers()
-        priorities = tf.abs(tf.cast(td_error, tf.float64)) + self.epsilon
+        priorities = self._priority(td_error)
         self._tree.set(index, priorities**self.alpha)
         self._largest.assign(tf.maximum(self._largest, tf.reduce_max(priorities)))
 
@@ -68,7 +71,11 @@ class PrioritizedReplayBuffer(ReplayBuffer):
 
     def restore(self, arrays: state.Arrays) -> None:
         super().restore(arrays)
-        state.restore(self._priority_parts(), arrays)
+        if len(self):
+            state.restore(self._priority_parts(), arrays)
+
+    def _priority(self, td_error: Any) -> tf.Tensor:
+        return tf.abs(tf.cast(td_error, tf.float64)) + self.epsilon
 
     def _priority_parts(self) -> dict[str, Any]:
         return {"tree": self._tree, "largest": self._largest, "ranked": self._ranked}
@@ -86,7 +93,10 @@ class PrioritizedReplayBuffer(ReplayBuffer):
             numbers = tf.minimum(first + tf.range(block, dtype=tf.int64), self._written - 1)
             slots = numbers % self.capacity
             valid = tf.cast(read(self._table.columns.valid, slots), tf.float64)
-            self._tree.set(slots, valid * self._largest**self.alpha)
+            priority = self._largest
+            if self.td_error:
+                priority = self._priority(self.td_error(self.gather(slots)))
+            self._tree.set(slots, valid * priority**self.alpha)
             self._ranked.assign(numbers[-1] + 1)
 
         repeat_while(lambda: self._ranked < self._written, rank_block)

@@ -1,12 +1,15 @@
 """Uniform replay with n-step returns."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from gymnasium.spaces import Box
 
 from tfagents_lite import seeds
-from tfagents_lite.buffers.table import Table, mark_truncated, read
+from tfagents_lite.buffers.frames import FrameCodec
+from tfagents_lite.buffers.table import Table, mark_truncated, read, require_memory
 from tfagents_lite.configs.settings import read_count
 from tfagents_lite.errors import InputError
 from tfagents_lite.graphs import counter
@@ -30,11 +33,23 @@ class ReplayBuffer:
         self.num_envs = 0  # until built
         self._written = counter()
 
-    def build(self, example: Transition, num_envs: int) -> None:
-        """Allocate for transitions like `example`. The first `add` does this otherwise."""
+    def build(
+        self, example: Transition, num_envs: int, images: Mapping[str, Box] | None = None
+    ) -> None:
+        """Allocate for transitions like `example`. The first `add` does this otherwise.
+
+        `images` names entries of a dict observation whose frames are to be kept once each, in
+        host memory. Such a buffer cannot be compiled by XLA.
+        """
         if self.capacity < num_envs:
             raise InputError(f"A capacity of {self.capacity} cannot hold {num_envs} environments.")
         self.capacity -= self.capacity % num_envs  # so that a slot keeps to one environment
+        self._example = example
+        self._frames = FrameCodec(images or {}, num_envs, self.capacity // num_envs)
+        if images:
+            frame_bytes = sum(store.frame_bytes for store in self._frames.stores.values())
+            require_memory(self.capacity * frame_bytes, "buffer_size or frame_size")
+            example = self._frames.numbered_spec(example)
         self._table = Table(example, self.capacity, mend="buffer_size")
         self.num_envs = num_envs
 
@@ -54,7 +69,7 @@ class ReplayBuffer:
                 self.build(tf.nest.map_structure(tf.TensorSpec.from_tensor, transition), count)
         if count != self.num_envs:
             raise InputError(f"The buffer holds {self.num_envs} environments, got {count}.")
-        self._table.write(self._slots(self._written), transition)
+        self._table.write(self._slots(self._written), self._frames.encode(transition))
         self._written.assign_add(count)
 
     def sample(self, batch_size: int, seed: Any = None) -> Batch:
@@ -72,10 +87,10 @@ class ReplayBuffer:
         else:
             reward, last, discount = self._sum_windows(index)
         return Batch(
-            observation=read(columns.observation, index),
+            observation=self._frames.decode(read(columns.observation, index)),
             action=read(columns.action, index),
             reward=reward,
-            next_observation=read(columns.next_observation, last),
+            next_observation=self._frames.decode(read(columns.next_observation, last)),
             discount=tf.where(read(columns.terminated, last), 0.0, discount),
             weight=tf.cast(read(columns.valid, index), tf.float32),
             index=index,
@@ -91,10 +106,13 @@ class ReplayBuffer:
             mark_truncated(self._table.columns, newest, previous)
 
     def snapshot(self) -> Arrays:
-        return {"written": self._written.numpy(), **self._table.snapshot(len(self))}
+        rows = self._table.snapshot(len(self))
+        return {"written": self._written.numpy(), **rows, **self._frames.snapshot()}
 
     def restore(self, arrays: Arrays) -> None:
-        self._written.assign(arrays["written"])
+        """Where the arrays lack some frames, the buffer is left empty."""
+        whole = self._frames.restore(arrays)
+        self._written.assign(arrays["written"] if whole else 0)
         self._table.restore(arrays)
 
     def _slots(self, written: tf.Tensor) -> tf.Tensor:
@@ -134,7 +152,7 @@ class ReplayBuffer:
             tensor = value if tf.is_tensor(value) else tf.convert_to_tensor(np.asarray(value))
             return tensor if like is None else tf.cast(tensor, getattr(like, "dtype", like))
 
-        stored = self._table.columns if self.num_envs else _DTYPES
+        stored = self._example if self.num_envs else _DTYPES
         transition = Transition(*map(convert, transition, stored))
         if transition.reward.shape.rank != 1:
             raise InputError("Each field of a transition needs a first axis of environments.")

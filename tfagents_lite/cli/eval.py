@@ -37,9 +37,13 @@ def run(arguments: Sequence[str]) -> None:
             "mean_return": evaluation.mean_return,
             "std_return": evaluation.std_return,
         }
+        protocol = ""
+        if evaluation.sticky_actions is not None:
+            result["sticky_actions"] = evaluation.sticky_actions
+            protocol = f": whole games, unclipped, sticky actions {evaluation.sticky_actions:g}"
         print(
             f"Mean return {evaluation.mean_return:.6g} (standard deviation "
-            f"{evaluation.std_return:.4g}) over {episodes:,} episodes."
+            f"{evaluation.std_return:.4g}) over {episodes:,} episodes{protocol}."
         )
 
 
@@ -53,6 +57,6 @@ def _parser() -> Parser:
     add("--video", metavar="FILE", type=Path, help="Film the first episode, as .mp4 or .gif.")
     add("--json", action="store_true", help="Print the result as one JSON object.")
     settings = settings_of(Config)
-    names = ("env_args", "max_episode_steps", "render")
+    names = ("env_args", "max_episode_steps", "render", "sticky_actions", "noop_max")
     parser.add_settings("changes to the environment", (settings[name] for name in names))
     return parser

@@ -1,7 +1,6 @@
 """Settings of the whole process, which only the command line may make."""
 
 import contextlib
-import itertools
 import json
 import logging
 import math
@@ -9,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from tfagents_lite.configs.base import Config
@@ -35,9 +35,9 @@ def set_up() -> None:
     log.setLevel(logging.INFO)
 
 
-def threads_for(config: Config) -> int:
+def threads_for(config: Config, pictures: bool) -> int:
     """Threads within one operation: one for small networks, where more only add hand-overs."""
-    weights = sum(a * b for a, b in itertools.pairwise(config.hidden_units))
+    weights = math.inf if pictures else sum(a * b for a, b in pairwise(config.hidden_units))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return (cores or 1) if weights * getattr(config, "batch_size", 1) >= _WORTH_THREADS else 1
 
@@ -50,7 +50,10 @@ def import_tensorflow() -> Any:
     return tf
 
 
-def start_tensorflow(threads: int) -> None:
+def start_tensorflow(threads: int, onednn: str | None = None) -> None:
+    """`onednn` is "1" for oneDNN's faster convolutions, "0" against, None for the default."""
+    if onednn in ("0", "1") and "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", onednn)
     tf = import_tensorflow()
     with contextlib.suppress(RuntimeError):  # the user's module has started TensorFlow already
         tf.config.threading.set_intra_op_parallelism_threads(threads)

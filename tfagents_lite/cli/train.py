@@ -14,6 +14,7 @@ from tfagents_lite.cli.process import log
 from tfagents_lite.configs import presets, registry
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.files import read_config_file
+from tfagents_lite.configs.pixels import PixelSettings
 from tfagents_lite.configs.settings import read_count, read_settings, settings_of
 from tfagents_lite.errors import InputError
 from tfagents_lite.training import run_folder
@@ -102,15 +103,17 @@ def _parser(agent: str) -> Parser:
     add("--no-preset", dest="preset", action="store_const", const=None, help="Use no preset.")
     add("--json", action="store_true", help="Print the result as one JSON object.")
     shared, settings = settings_of(Config), settings_of(registry.config_class(agent))
-    parser.add_settings("settings of every agent", (settings[name] for name in shared))
+    pixels = settings_of(PixelSettings)
+    parser.add_settings("settings of every agent", (settings[n] for n in shared if n not in pixels))
     parser.add_settings(
         f"settings of {agent}", (s for s in settings.values() if s.name not in shared)
     )
+    parser.add_settings("images and Atari", (settings[name] for name in pixels))
     return parser
 
 
 def _new(agent_name: str, options: dict[str, Any]) -> tuple[Any, Path | None]:
-    from tfagents_lite.envs import lookup
+    from tfagents_lite.envs import lookup, making
 
     env, wanted = str(options.pop("env", DEFAULT_ENV)), options.pop("preset", presets.AUTO)
     out = Path(str(options.pop("out"))) if "out" in options else None
@@ -118,13 +121,15 @@ def _new(agent_name: str, options: dict[str, Any]) -> tuple[Any, Path | None]:
 
     # Check all that can be checked before the slow import of TensorFlow.
     family = agent_name if agent_name in registry.AGENTS else registry.agent_class(agent_name).name
-    preset = presets.choose_preset(family, env, str(wanted) if wanted else None)
+    env_id = lookup.preset_id(env, options.get("env_args"))
+    preset = presets.choose_preset(family, env_id, str(wanted) if wanted else None)
     config = presets.resolve(registry.config_class(agent_name), family, preset, options)
     if out:
         run_folder.require_writable(out, overwrite=overwrite)
-    lookup.look_up(env)
+    config = making.settled(lookup.look_up(env), config)
 
-    process.start_tensorflow(process.threads_for(config))
+    pictures = bool(config.cnn) or making.wants_frames(config)
+    process.start_tensorflow(process.threads_for(config, pictures), "1" if pictures else None)
     return registry.agent_class(agent_name)(env, preset=preset, **options), out
 
 
@@ -135,8 +140,9 @@ def _resumed(options: dict[str, Any]) -> tuple[Any, Path]:
             f"--resume keeps the run's own settings and folder. Drop --{name.replace('_', '-')}."
         )
     changes = read_settings(Config, options)
-    threads = run_folder.read_config(folder).get("threads", 0)
-    process.start_tensorflow(read_count("threads", threads, at_least=0))
+    stored = run_folder.read_config(folder)
+    threads = read_count("threads", stored.get("threads", 0), at_least=0)
+    process.start_tensorflow(threads, stored.get("onednn"))
     from tfagents_lite.agents.agent import load
 
     agent = load(folder, env)
@@ -158,6 +164,8 @@ def _train(agent: Any, out: Path | None, overwrite: bool) -> dict[str, Any]:
     out = out or run_folder.new_numbered(Path("runs"), f"{name}-{env}")
     backend = "compiled" if config.env_backend == "compiled" else "Gymnasium"
     preset = f"preset {agent.preset}" if agent.preset else "no preset"
+    protocol = {} if config.sticky_actions is None else {"sticky_actions": config.sticky_actions}
+    preset += f", sticky actions {config.sticky_actions:g}" if protocol else ""
     action = f"Resuming from step {agent.steps:,}:" if agent.steps else "Training"
     log.info("%s %s on %s (%s environment, %s) in %s", action, name, env, backend, preset, out)
     quoted = shlex.quote(str(out))
@@ -178,4 +186,5 @@ def _train(agent: Any, out: Path | None, overwrite: bool) -> dict[str, Any]:
         "env_backend": config.env_backend,
         "compile_seconds": compile_seconds,
         "steps_per_second": history.steps_per_second,
+        **protocol,
     }

@@ -25,6 +25,9 @@ class DQNConfig(ReplayConfig):
     loss: Literal["huber", "squared"] = setting("squared", "Loss on the TD error.")
     double: bool = setting(True, "Choose the next action with the network, not the target.")
     dueling: bool = setting(False, "Estimate a state's value and its advantages apart.")
+    first_priority: Literal["largest", "td-error"] = setting(
+        "largest", "A new transition's priority: the largest so far, or its own TD error."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

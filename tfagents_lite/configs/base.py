@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from tfagents_lite.configs.pixels import ATARI_SETTINGS, FRAME_SETTINGS, PixelSettings
 from tfagents_lite.configs.settings import setting, settings_of
 from tfagents_lite.errors import InputError
 
@@ -10,11 +11,11 @@ Activation = Literal["relu", "tanh", "elu", "silu", "gelu"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config:
+class Config(PixelSettings):
     """Settings of every agent. Each period counts steps summed over all environments."""
 
     # The settings that say which task this is. An exported policy carries them.
-    ENVIRONMENT = ("env_args", "max_episode_steps", "action_mask")
+    ENVIRONMENT = ("env_args", "max_episode_steps", "action_mask", *FRAME_SETTINGS, *ATARI_SETTINGS)
 
     # The run
     seed: int = setting(0, "Seed of all randomness in the run.", at_least=0)
@@ -71,6 +72,10 @@ class Config:
     def __post_init__(self) -> None:
         for name, field in settings_of(type(self)).items():
             object.__setattr__(self, name, field.read(getattr(self, name)))
+        if self.frame_size is not None:
+            if len(self.frame_size) not in (1, 2):
+                raise InputError(f"frame_size must be a height and a width, got {self.frame_size}.")
+            object.__setattr__(self, "frame_size", (self.frame_size[0], self.frame_size[-1]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +90,9 @@ class ReplayConfig(Config):
     train_every: int = setting(1, "Steps between bursts of updates.", at_least=1)
     gradient_steps: int = setting(1, "Updates in each burst.", at_least=1)
     n_step: int = setting(1, "Rewards summed before bootstrapping.", at_least=1, at_most=1_000)
+    checkpoint_replay: bool = setting(
+        True, "Keep replay in checkpoints. Without it, a resumed run first gathers new steps."
+    )
 
     prioritized: bool = setting(False, "Sample transitions in proportion to their TD error.")
     priority_alpha: float = setting(0.6, "Exponent of priorities.", at_least=0, at_most=1)

@@ -19,11 +19,10 @@ def presets_of(agent: str) -> dict[str, dict[str, Any]]:
     return tomllib.loads(file.read_text("utf-8")) if agent.isascii() and file.is_file() else {}
 
 
-def choose_preset(agent: str, env: object, wanted: str | None) -> str | None:
+def choose_preset(agent: str, env_id: str, wanted: str | None) -> str | None:
     """The name of the preset to use: the one asked for, or for `auto` the environment's own."""
     presets = presets_of(agent)
     if wanted == AUTO:
-        env_id = env.rpartition(":")[2] if isinstance(env, str) else ""
         for name, preset in presets.items():
             if any(fnmatchcase(env_id, pattern) for pattern in preset.get("envs", [])):
                 return name

@@ -1,6 +1,7 @@
 """Declare settings, and read their values from keyword arguments, flags and files alike."""
 
 import dataclasses
+import functools
 import math
 import numbers
 import os
@@ -92,8 +93,13 @@ class Setting:
         return f"{noun}, {limits}" if limits else noun
 
 
-def settings_of(config_class: type) -> dict[str, Setting]:
+def settings_of(config_class: Any) -> dict[str, Setting]:
     """The settings of a config dataclass, in the order of their declaration."""
+    return dict(_declared_settings(config_class))
+
+
+@functools.cache
+def _declared_settings(config_class: Any) -> dict[str, Setting]:
     hints = typing.get_type_hints(config_class)
     settings = {}
     for field in dataclasses.fields(config_class):

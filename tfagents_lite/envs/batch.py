@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
     terminated: tf.Tensor
     truncated: tf.Tensor
     valid: tf.Tensor
+    life_lost: tf.Tensor | None = None  # only where the environments were asked to count lives
 
 
 class EnvBatch(Protocol):

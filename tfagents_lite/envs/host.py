@@ -27,6 +27,7 @@ class _OpenEpisode:
     seed: int
     length: int = 0
     total_reward: float = 0.0
+    lives: int = 0
     actions: bytearray = field(default_factory=bytearray)
 
 
@@ -36,7 +37,9 @@ class HostBatch:
     compiled = False
     _finished: list[Episode]
 
-    def __init__(self, pool: Pool, seed: int, limit: int | None, use_mask: bool):
+    def __init__(
+        self, pool: Pool, seed: int, limit: int | None, use_mask: bool, count_lives: bool = False
+    ):
         if limit and not pool.resets_singly:
             raise InputError(
                 "max_episode_steps cannot be applied to a vector environment that resets itself. "
@@ -47,13 +50,15 @@ class HostBatch:
                 f"max_episode_steps is {limit:,}, but the environment is made with a limit of "
                 f"{pool.max_episode_steps:,}. Raise that where it is made, or give its id."
             )
-        self._pool, self._limit = pool, limit
+        self._pool, self._limit, self._count_lives = pool, limit, count_lives
         self.num_envs = count = pool.num_envs
         self.max_episode_steps = limit or pool.max_episode_steps
         self.broke_episodes = False
 
         Spaces(pool.observation_space, pool.action_space)  # refuses before the first reset
         starts = self._open_all(seed)
+        if count_lives and "lives" not in starts[0][1]:
+            raise InputError('end_on_life_loss needs info["lives"], from reset on. Turn it off.')
         mask = find_mask(*starts[0]) if use_mask else None
         self.spaces = Spaces(
             pool.observation_space, pool.action_space, None if mask is None else mask.dtype.name
@@ -63,7 +68,7 @@ class HostBatch:
             ((count, *spec.shape[1:]), spec.dtype.as_numpy_dtype)
             for spec in self.spaces.inputs.values()
         ]
-        others = [((count,), np.float64), *[((count,), np.bool_)] * 3, ((), np.int64)]
+        others = [((count,), np.float64), *[((count,), np.bool_)] * 4, ((), np.int64)]
         self._packet = Packet([*forms, *forms, *others])
         (
             *observations,
@@ -71,6 +76,7 @@ class HostBatch:
             self._terminated,
             self._truncated,
             self._valid,
+            self._life_lost,
             self._ended,
         ) = self._packet.arrays
         # They differ where an episode has just ended.
@@ -87,13 +93,16 @@ class HostBatch:
 
     def step(self, action: tf.Tensor, step: tf.Tensor) -> Outcome:
         packed = tf.numpy_function(self._guarded_step, [action, step], tf.uint8)
-        *observations, reward, terminated, truncated, valid, ended = self._packet.unpack(packed)
+        *observations, reward, terminated, truncated, valid, lost, ended = self._packet.unpack(
+            packed
+        )
         count = len(self._observation)
         for variable, value in zip(self._observation, observations[count:], strict=True):
             variable.assign(value)
         self.ended.assign(ended)
         self.healthy.assign(ended >= 0)
-        return Outcome(reward, self._named(observations[:count]), terminated, truncated, valid)
+        reached, lost = self._named(observations[:count]), lost if self._count_lives else None
+        return Outcome(reward, reached, terminated, truncated, valid, lost)
 
     def begin(self, first_seed: int) -> None:
         self._show(self._open_all(first_seed))
@@ -146,7 +155,15 @@ class HostBatch:
     def _read_starts(self, starts: dict[int, Start]) -> None:
         for i, (observation, info) in starts.items():
             self._current.read(i, observation, info)
+            self._note_lives(i, info)
         self._current.check()
+
+    def _note_lives(self, index: int, info: dict[str, Any]) -> None:
+        if self._count_lives:
+            episode = self._open[index]
+            episode.lives, before = int(info.get("lives", episode.lives)), episode.lives
+            if episode.length:
+                self._life_lost[index] = episode.lives < before
 
     def _show(self, starts: dict[int, Start]) -> None:
         """Read these first observations, and hand all current ones to the graph."""
@@ -185,6 +202,7 @@ class HostBatch:
                 self._rewards[i] = reward = _finite(reward)
                 episode.length += 1
                 episode.total_reward += reward
+                self._note_lives(i, info)
                 truncated = truncated or episode.length == self._limit
                 if terminated or truncated:
                     self._finished.append(Episode(int(step), episode.total_reward, episode.length))
@@ -192,6 +210,8 @@ class HostBatch:
                     self._open[i] = _OpenEpisode(ending[i])
             else:
                 self._rewards[i], terminated, truncated = 0.0, False, True
+                self._life_lost[i] = False
+                self._note_lives(i, info)
             self._terminated[i], self._truncated[i] = terminated, truncated
         self._ended[()] = len(self._finished)
         self._reached.check()
@@ -211,7 +231,7 @@ class HostBatch:
             return False
         self._open_all(0)
         self._open = [
-            _OpenEpisode(int(seed), length, 0.0, bytearray(arrays[f"actions/{i}"].tobytes()))
+            _OpenEpisode(int(seed), length, actions=bytearray(arrays[f"actions/{i}"].tobytes()))
             for i, (seed, length) in enumerate(zip(arrays["seeds"], lengths, strict=True))
         ]
         played = [
@@ -228,6 +248,7 @@ class HostBatch:
                 if terminated or truncated:
                     return False
                 self._current.read(i, seen, info)
+                self._note_lives(i, info)
                 self._open[i].total_reward += _finite(reward)
         self._show({})
         replayed = self.snapshot()

@@ -1,5 +1,6 @@
 """Find what an environment's name stands for. This needs no TensorFlow, so a typo fails fast."""
 
+import importlib
 import inspect
 import sys
 import sysconfig
@@ -21,6 +22,8 @@ def look_up(name: str) -> EnvSpec | Callable[..., Any]:
     module_name, colon, env_id = name.strip().partition(":")
     module = import_module(module_name) if colon else None
     env_id = env_id if colon else module_name
+    if env_id not in gym.registry and not hasattr(module, env_id):
+        _register_atari(env_id)
     if env_id in gym.registry:
         return gym.registry[env_id]
     if callable(found := getattr(module, env_id, None)):
@@ -36,6 +39,14 @@ def look_up(name: str) -> EnvSpec | Callable[..., Any]:
     nearest = suggest(env_id, [*reversed(gym.registry), *(vars(module) if module else ())])
     mend = nearest or " Give a Gymnasium id, module:Id or module:function."
     raise InputError(f"There is no environment named {name}.{mend}")
+
+
+def _register_atari(env_id: str) -> None:
+    try:
+        importlib.import_module("ale_py")
+    except ImportError:
+        if env_id.startswith("ALE/") or "NoFrameskip" in env_id:
+            raise missing_extra(env_id, "atari") from None
 
 
 def make(target: EnvSpec | Callable[..., Any], arguments: dict[str, Any]) -> Any:
@@ -54,10 +65,20 @@ def make(target: EnvSpec | Callable[..., Any], arguments: dict[str, Any]) -> Any
         ) from error
 
 
-def with_limit(target: object, arguments: dict[str, Any], limit: int | None) -> dict[str, Any]:
-    """Only `gymnasium.make` can lengthen the time limit of an id, so the limit goes to it."""
-    applies = limit and isinstance(target, EnvSpec)
-    return arguments | {"max_episode_steps": limit} if applies else arguments
+def is_atari(target: object, arguments: dict[str, Any]) -> bool:
+    """Whether this is one of ale-py's games, seen through its screen."""
+    if not isinstance(target, EnvSpec) or target.entry_point != "ale_py.env:AtariEnv":
+        return False
+    return not target.additional_wrappers and (target.kwargs | arguments).get("obs_type") != "ram"
+
+
+def preset_id(env: object, arguments: object) -> str:
+    """The id that presets are matched against. All ids of Atari screens count as ALE/."""
+    target = look_up(env) if isinstance(env, str) else getattr(env, "spec", env)
+    if is_atari(target, arguments if isinstance(arguments, dict) else {}):
+        return "ALE/"
+    named = target.id if isinstance(target, EnvSpec) and isinstance(env, str) else ""
+    return named.removeprefix("ALE/")
 
 
 def make_rendering(

@@ -16,6 +16,7 @@ from tfagents_lite.errors import InputError, TrainingError, first_line
 
 Start = tuple[Any, dict[str, Any]]  # observation, info
 Step = tuple[Any, Any, Any, Any, dict[str, Any]]  # as Env.step returns it
+INFO_KEYS = ("action_mask", "lives")  # all that is read from an info
 
 
 class Pool(Protocol):

@@ -11,17 +11,18 @@ from gymnasium.vector import VectorEnv
 
 from tfagents_lite.configs import literals
 from tfagents_lite.configs.base import Config
-from tfagents_lite.envs import lookup
+from tfagents_lite.envs import lookup, making
+from tfagents_lite.envs.atari import AtariPool
 from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.envs.classic import TWINS
 from tfagents_lite.envs.compiled import CompiledBatch, CompiledEnv
-from tfagents_lite.envs.copying import copy_env
 from tfagents_lite.envs.host import HostBatch
 from tfagents_lite.envs.pools import LocalPool, Pool, ProcessPool
 from tfagents_lite.envs.vector import pool_of
 from tfagents_lite.errors import InputError
 
 _LARGEST_EVALUATION_BATCH = 1024
+_LARGEST_ATARI_EVALUATION_BATCH = 5
 
 
 class EnvSource:
@@ -38,7 +39,6 @@ class EnvSource:
         self.name: str | None = None
         self._first: Any = env
         self._target: EnvSpec | Callable[..., Any] | None = None
-        self._arguments = config.env_args
         self.config = config
         if isinstance(env, gym.Env | VectorEnv | CompiledEnv):
             if config.env_args:
@@ -47,7 +47,12 @@ class EnvSource:
         elif isinstance(env, str | EnvSpec) or callable(env):
             self._target = lookup.look_up(env) if isinstance(env, str) else env
             self.name = env if isinstance(env, str) else lookup.name_of_factory(env)
+        self.config = making.settled(self._target, self.config)
+        self._unframed = env
+        if self._target:
             self._first = (self._twin() if twin else None) or self._maker(first=True)()
+        elif isinstance(env, gym.Env | VectorEnv | CompiledEnv):
+            self._first = making.framed(env, self.config)
         if not isinstance(self._first, gym.Env | VectorEnv | CompiledEnv):
             raise InputError(
                 "env must be an id, a gymnasium.Env, a VectorEnv, a CompiledEnv or a function that "
@@ -60,10 +65,18 @@ class EnvSource:
             return self._compiled(self.config.num_envs, seed)
         return self._host(self._training_pool(), seed)
 
-    def for_evaluation(self, episodes: int) -> EnvBatch | None:
+    def evaluation_size(self, episodes: int) -> int:
+        """How many of these episodes are best played side by side."""
+        if isinstance(self._first, CompiledEnv):
+            return min(episodes, _LARGEST_EVALUATION_BATCH)
+        return min(episodes, _LARGEST_ATARI_EVALUATION_BATCH) if self._atari else 1
+
+    def for_evaluation(self, count: int) -> EnvBatch | None:
         """Environments apart from the training ones, or None if there can be no others."""
         if isinstance(self._first, CompiledEnv):
-            return self._compiled(min(episodes, _LARGEST_EVALUATION_BATCH), 0)
+            return self._compiled(count, 0)
+        if self._atari:
+            return self._host(AtariPool(self._atari, self.config, count), 0)
         try:
             env = self._maker()()
         except InputError:
@@ -74,12 +87,18 @@ class EnvSource:
             return None
         return self._host(pool_of(env) if isinstance(env, VectorEnv) else LocalPool([env]), 0)
 
+    @property
+    def _atari(self) -> EnvSpec | None:
+        spec = self._target if isinstance(self._target, EnvSpec) else None
+        return spec if lookup.is_atari(spec, self.config.env_args) else None
+
     def _twin(self) -> CompiledEnv | None:
         spec, config = self._target, self.config
         if config.env_backend == "gymnasium" or not isinstance(spec, EnvSpec):
             return None
         twin = TWINS.get(str(spec.entry_point))
         changed = spec.kwargs or spec.additional_wrappers or config.env_args
+        changed = changed or making.wants_frames(config) or config.end_on_life_loss
         if twin is None or changed or config.render or config.workers:
             return None
         env = twin()
@@ -97,6 +116,8 @@ class EnvSource:
         except TypeError:
             return
         self.name = spec.id
+        if lookup.is_atari(spec, {}):  # it stands for its game, which the faster emulator plays
+            self._target = gym.registry[spec.id]
         limit = self.config.max_episode_steps
         if spec.max_episode_steps != gym.registry[spec.id].max_episode_steps:
             limit = limit or spec.max_episode_steps
@@ -112,6 +133,8 @@ class EnvSource:
             )
         if backend == "compiled" and (config.env_backend == "gymnasium" or config.workers):
             raise InputError("This is a compiled environment. Drop env_backend and workers.")
+        if backend == "compiled" and config.end_on_life_loss:
+            raise InputError("A compiled environment reports no lives. Drop end_on_life_loss.")
         num_envs = config.num_envs
         if isinstance(env, VectorEnv):
             if num_envs_chosen and num_envs != env.num_envs:
@@ -126,15 +149,19 @@ class EnvSource:
 
     def _maker(self, first: bool = False) -> Callable[[], Any]:
         if self._target is None:
-            return functools.partial(copy_env, self._first)
-        arguments = lookup.with_limit(self._target, self._arguments, self.config.max_episode_steps)
-        if self.config.render and first:
-            return functools.partial(lookup.make_rendering, self._target, arguments, "human")
-        return functools.partial(lookup.make, self._target, arguments)
+            return functools.partial(making.make_copy, self._unframed, self._plain_config())
+        render_mode = "human" if self.config.render and first else None
+        return functools.partial(making.make_env, self._target, self._plain_config(), render_mode)
+
+    def _plain_config(self) -> Config:
+        """Without the agent's own class, which would bring TensorFlow into a worker."""
+        return Config(**{name: getattr(self.config, name) for name in Config.ENVIRONMENT})
 
     def _training_pool(self) -> Pool:
         if isinstance(self._first, VectorEnv):
             return pool_of(self._first)
+        if self._atari and not (self.config.render or self.config.workers):
+            return AtariPool(self._atari, self.config, self.config.num_envs)
         others = [self._maker()] * (self.config.num_envs - 1)
         if self.config.workers:
             if self._target:
@@ -153,7 +180,8 @@ class EnvSource:
         return CompiledBatch(self._first, num_envs, seed, limit, use_mask)
 
     def _host(self, pool: Pool, seed: int) -> EnvBatch:
+        limit, use_mask = self.config.max_episode_steps, self.config.action_mask
         try:
-            return HostBatch(pool, seed, self.config.max_episode_steps, self.config.action_mask)
+            return HostBatch(pool, seed, limit, use_mask, self.config.end_on_life_loss)
         except gym.error.DependencyNotInstalled as error:  # rendering asks for it at first reset
             raise lookup.explain_missing("Rendering", error) from None

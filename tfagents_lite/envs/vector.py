@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from tfagents_lite.envs.pools import LocalPool, Pool, Start, Step
+from tfagents_lite.envs.pools import INFO_KEYS, LocalPool, Pool, Start, Step
 
 
 def pool_of(env: VectorEnv) -> Pool:
@@ -77,5 +77,5 @@ class VectorPool:
 
 
 def _info_of(infos: dict[str, Any], index: int) -> dict[str, Any]:
-    given = "action_mask" in infos and ("_action_mask" not in infos or infos["_action_mask"][index])
-    return {"action_mask": infos["action_mask"][index]} if given else {}
+    given = [k for k in INFO_KEYS if k in infos and (f"_{k}" not in infos or infos[f"_{k}"][index])]
+    return {key: infos[key][index] for key in given}

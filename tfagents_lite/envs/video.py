@@ -10,7 +10,8 @@ import gymnasium as gym
 import numpy as np
 
 from tfagents_lite import storage
-from tfagents_lite.envs import lookup
+from tfagents_lite.configs.base import Config
+from tfagents_lite.envs import lookup, making
 from tfagents_lite.errors import InputError, missing_extra
 
 _FASTEST_GIF = 50  # frames a second; viewers slow down anything above
@@ -34,16 +35,13 @@ def require_filmable(file: Path) -> None:
 
 
 @contextlib.contextmanager
-def filming(
-    name: str, arguments: dict[str, Any], limit: int | None, file: Path
-) -> Iterator[gym.Env]:
+def filming(name: str, config: Config, file: Path) -> Iterator[gym.Env]:
     """Make the environment `name`, so that each step it takes goes to `file`."""
     try:
         import imageio_ffmpeg
     except ImportError:
         raise missing_extra("A video", "video") from None
-    target = lookup.look_up(name)
-    env = lookup.make_rendering(target, lookup.with_limit(target, arguments, limit), "rgb_array")
+    env = making.make_env(lookup.look_up(name), config, "rgb_array")
     with storage.replacing(file) as scratch, contextlib.ExitStack() as stack:
 
         def open_writer(width: int, height: int) -> Generator[None, Any, None]:

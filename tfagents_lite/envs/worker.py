@@ -9,7 +9,7 @@ from typing import Any
 
 import cloudpickle
 
-from tfagents_lite.envs.pools import LocalPool
+from tfagents_lite.envs.pools import INFO_KEYS, LocalPool
 
 
 def serve() -> None:
@@ -38,7 +38,7 @@ def serve() -> None:
 
 
 def _needed(info: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in info.items() if key == "action_mask"}
+    return {key: value for key, value in info.items() if key in INFO_KEYS}
 
 
 def _pack(reply: object) -> bytes:

@@ -39,20 +39,22 @@ class Adam(keras.optimizers.Optimizer):
         if self.global_clipnorm:
             gradients, _ = tf.clip_by_global_norm(gradients, self.global_clipnorm)
         count = tf.cast(self.iterations.value.assign_add(1), tf.float32)
-        correction = tf.sqrt(1 - _BETA_2**count)
-        rate, epsilon = (
-            self.learning_rate * correction / (1 - _BETA_1**count),
-            _EPSILON * correction,
-        )
+        powers = (_BETA_1**count, _BETA_2**count)
+        epsilon = _EPSILON * tf.sqrt(1 - powers[1])  # the kernel adds it before that correction
+        scalars = (*powers, self.learning_rate.value, _BETA_1, _BETA_2, epsilon)
+        names = ("beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon")
 
         slots = zip(self._weights, gradients, self._means, self._squares, strict=True)
-        for weight, gradient, mean_slot, square_slot in slots:
-            mean = _BETA_1 * mean_slot.value + (1 - _BETA_1) * gradient
-            square = _BETA_2 * square_slot.value + (1 - _BETA_2) * tf.square(gradient)
-            moved = weight.value - rate * mean / (tf.sqrt(square) + epsilon)
-            mean_slot.value.assign(mean)
-            square_slot.value.assign(square)
-            weight.value.assign(weight.constraint(moved) if weight.constraint else moved)
+        for weight, gradient, mean, square in slots:
+            tf.raw_ops.ResourceApplyAdam(
+                var=weight.value.handle,
+                m=mean.value.handle,
+                v=square.value.handle,
+                grad=gradient,
+                **{n: tf.cast(x, gradient.dtype) for n, x in zip(names, scalars, strict=True)},
+            )
+            if weight.constraint:
+                weight.value.assign(weight.constraint(weight.value))
 
     def parts(self) -> dict[str, Any]:
         moments = {"means": self._means, "squares": self._squares}

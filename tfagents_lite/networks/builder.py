@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
-from gymnasium.spaces import Dict, Tuple
+from gymnasium.spaces import Box, Dict, Tuple
 from keras import layers
 
 from tfagents_lite import seeds
@@ -14,6 +14,8 @@ from tfagents_lite.configs.base import Config
 from tfagents_lite.errors import InputError, first_line
 from tfagents_lite.networks import own
 from tfagents_lite.networks.encoder import ObservationEncoder
+from tfagents_lite.networks.pixels import cnn_for, convolve
+from tfagents_lite.spaces import frames_first, is_image
 
 
 class NetworkBuilder:
@@ -66,8 +68,17 @@ class NetworkBuilder:
         return self._hidden(inputs) if self._own is None else self._apply_own(self._own, inputs)
 
     def _hidden(self, inputs: list[Any]) -> Any:
+        """Images pass through a CNN. Hidden layers follow, unless there is nothing but those."""
+        spaces, cnn, inputs = self._encoder.spaces, self._config.cnn, list(inputs)
+        convolved = 0
+        for position, (name, (_, space)) in enumerate(spaces.leaves.items()):
+            if name in spaces.pictures or (cnn and is_image(space)):
+                inputs[position] = convolve(inputs[position], cnn_for(space, cnn), self._seeds)
+                convolved += 1
+        if cnn and not convolved:
+            raise InputError("cnn needs images: uint8 observations from 0 to 255. Drop it.")
         features = _joined(inputs)
-        for units in self._config.hidden_units:
+        for units in () if convolved == len(inputs) else self._config.hidden_units:
             features = self._dense(features, units, self._config.activation)
         return features
 
@@ -88,6 +99,9 @@ class NetworkBuilder:
         takes_one = isinstance(model, keras.Sequential) or isinstance(declared, keras.KerasTensor)
         joins = takes_one and isinstance(spaces.observation, Dict | Tuple) and len(inputs) > 1
         given = _joined(inputs) if joins else inputs[0] if takes_one else spaces.unflatten(inputs)
+        space = spaces.observation
+        if is_image(space) and getattr(declared, "shape", (None,))[1:] == space.shape:
+            given = _as_in_space(inputs[0], space)
         own.seed_initializers(model, self._seeds)
         try:
             outputs = model(given)
@@ -105,3 +119,12 @@ class NetworkBuilder:
 def _joined(inputs: list[Any]) -> Any:
     flat = [x if len(x.shape) == 2 else layers.Flatten()(x) for x in inputs]
     return flat[0] if len(flat) == 1 else layers.Concatenate()(flat)
+
+
+def _as_in_space(pixels: Any, space: Box) -> Any:
+    """Undo the encoder's move of frames to the last axis, for a model that declares it so."""
+    if not frames_first(space) or math.prod(pixels.shape[1:]) != math.prod(space.shape):
+        return pixels if len(space.shape) > 2 else pixels[..., 0]
+    frames, height, width, *colours = space.shape
+    apart = layers.Reshape((height, width, frames, *colours))(pixels)
+    return layers.Permute((3, 1, 2, 4)[: len(space.shape)])(apart)

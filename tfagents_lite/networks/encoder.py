@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from tfagents_lite.networks.base import SpacesLayer
 from tfagents_lite.networks.normalizers import RunningMoments
+from tfagents_lite.networks.pixels import PixelScaler
 from tfagents_lite.spaces import Observation, Spaces, is_image
 
 _CLIP = 10.0  # standard deviations
@@ -18,15 +19,28 @@ _CLIP = 10.0  # standard deviations
 class ObservationEncoder(SpacesLayer):
     """Gives one float32 tensor for each array of the observation.
 
-    Discrete and MultiDiscrete become one-hot, pixels are divided by 255, and with `normalize`
-    any other Box is standardised by the statistics that `update` has gathered.
+    Discrete and MultiDiscrete become one-hot, images go through a `PixelScaler`, and with
+    `normalize` any other Box is standardised by the statistics that `update` has gathered.
     """
 
-    def __init__(self, spaces: Spaces, normalize: bool = True):
-        super().__init__(spaces, normalize=normalize)
-        self._statistics = {}
+    def __init__(
+        self,
+        spaces: Spaces,
+        normalize: bool = True,
+        frame_difference: bool = False,
+        center_frames: bool = False,
+    ):
+        super().__init__(
+            spaces,
+            normalize=normalize,
+            frame_difference=frame_difference,
+            center_frames=center_frames,
+        )
+        self._statistics, self._scalers = {}, {}
         for name, (_, space) in spaces.leaves.items():
-            if normalize and isinstance(space, Box) and not is_image(space):
+            if is_image(space):
+                self._scalers[name] = PixelScaler(space, frame_difference, center_frames)
+            elif normalize and isinstance(space, Box):
                 dtype = "float32" if np.can_cast(space.dtype, np.float32) else "float64"
                 shift, scale = (
                     self.add_weight(space.shape, start, dtype, trainable=False, autocast=False)
@@ -38,12 +52,14 @@ class ObservationEncoder(SpacesLayer):
     def feature_shapes(self) -> list[tuple[int, ...]]:
         """The shapes of the outputs, less the batch axis."""
 
-        def shape(space: Any) -> tuple[int, ...]:
+        def shape(name: str, space: Any) -> tuple[int, ...]:
+            if name in self._scalers:
+                return self._scalers[name].feature_shape
             if isinstance(space, Discrete | MultiDiscrete):
                 return (int(space.n if isinstance(space, Discrete) else space.nvec.sum()),)
             return space.shape or (1,)
 
-        return [shape(space) for _, space in self.spaces.leaves.values()]
+        return [shape(name, space) for name, (_, space) in self.spaces.leaves.items()]
 
     def call(self, observation: Observation) -> list[tf.Tensor]:
         return [self._encode(name, observation[name]) for name in self.spaces.leaves]
@@ -54,15 +70,19 @@ class ObservationEncoder(SpacesLayer):
             mean, inverse_deviation = moments.update(observation[name], counted)
             shift.assign(tf.cast(mean, shift.dtype))
             scale.assign(tf.cast(inverse_deviation, scale.dtype))
+        for name, scaler in self._scalers.items():
+            scaler.update(observation[name])
 
     def parts(self) -> dict[str, Any]:
         return {
             str(index): {"shift": shift, "scale": scale, "moments": moments}
             for index, (shift, scale, moments) in enumerate(self._statistics.values())
-        }
+        } | {"pixels": list(self._scalers.values())}
 
     def _encode(self, name: str, value: tf.Tensor) -> tf.Tensor:
         space = self.spaces.leaves[name].space
+        if name in self._scalers:
+            return self._scalers[name](value)
         if isinstance(space, Discrete):
             return tf.one_hot(tf.cast(value, tf.int64) - int(space.start), int(space.n))
         if isinstance(space, MultiDiscrete):
@@ -74,6 +94,4 @@ class ObservationEncoder(SpacesLayer):
             value = (tf.cast(value, shift.dtype) - shift.value) * scale.value
             value = tf.clip_by_value(value, -_CLIP, _CLIP)
         value = tf.cast(value, tf.float32)
-        if is_image(space):
-            return value * (1 / 255)
         return value if space.shape else value[:, None]

@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+_WORTH_A_BRANCH = 200_000  # weights; for fewer, selecting among them all is quicker
+
 
 class TargetNetwork:
     """Runs a model with weights of its own, so the model need not be one that Keras can clone.
@@ -25,6 +27,12 @@ class TargetNetwork:
 
     def follow(self, rate: float, when: tf.Tensor | None = None) -> None:
         """Move this fraction of the way to the model, if `when` holds. At 1 the copy is exact."""
+        if (
+            when is not None
+            and sum(v.shape.num_elements() for v in self.variables) > _WORTH_A_BRANCH
+        ):
+            tf.cond(when, lambda: self.follow(rate), lambda: None)
+            return
         for variable, source in zip(self.variables, self._sources, strict=True):
             exact = rate == 1 or not variable.dtype.is_floating
             moved = source if exact else variable + rate * (source - variable)

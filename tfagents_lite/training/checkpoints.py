@@ -1,5 +1,9 @@
-"""Checkpoint files: one .npz of plain arrays each, named by its step."""
+"""Checkpoint files: one .npz of plain arrays each, named by its step.
 
+Sealed arrays, the frames of image replay, lie beside them in `segments/`, and are written once.
+"""
+
+import contextlib
 import logging
 import re
 import zipfile
@@ -10,28 +14,27 @@ import numpy as np
 
 from tfagents_lite import storage
 from tfagents_lite.errors import InputError, first_line
-from tfagents_lite.state import Arrays
+from tfagents_lite.state import SEALED, Arrays
 
 _KEPT = 2  # the newest, and one to fall back on
 _NAME = re.compile(r"step-(\d+)\.npz")
+_SEALED_NAME = re.compile(rf".*/{SEALED}(\d+-[0-9a-f]{{8}})")
+_SEGMENTS = "segments"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, RuntimeError, OSError)
 
 _log = logging.getLogger(__name__)
 
 
 def write(folder: Path, step: int, arrays: Arrays) -> None:
     folder.mkdir(exist_ok=True)
-    path = folder / f"step-{step:012d}.npz"
-    with storage.replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        for name, array in {"format_version": storage.FORMAT_VERSION, **arrays}.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
-    found = listed(folder)
-    earlier = [file for at, file in found.items() if at <= step]
-    # A later one can only be a damaged one that the run has fallen back from.
-    for file in set(found.values()) - set(earlier[:_KEPT]):
-        file.unlink()
-    for leftover in folder.glob(".*.partial"):
-        leftover.unlink()
+    own = {"format_version": np.array(storage.FORMAT_VERSION), **arrays}
+    for name, file in _segment_files(folder, list(arrays)).items():
+        if not file.exists():
+            file.parent.mkdir(exist_ok=True)
+            _write_archive(file, {"frames": arrays[name]}, zipfile.ZIP_DEFLATED)
+        own[name] = np.zeros(0, np.uint8)
+    _write_archive(folder / f"step-{step:012d}.npz", own, zipfile.ZIP_STORED)
+    _prune(folder, step)
 
 
 def listed(folder: Path) -> dict[int, Path]:
@@ -41,29 +44,61 @@ def listed(folder: Path) -> dict[int, Path]:
 
 
 def read_newest(folder: Path) -> Arrays:
-    """The newest checkpoint that is whole. The archive's checksums reveal damage."""
-    for path in listed(folder).values():
-        if (arrays := read(path)) is not None:
-            return arrays
+    """The newest checkpoint that is whole. The archives' checksums reveal damage.
+
+    Checkpoints share segments. If a lost one leaves none whole, the newest comes without frames.
+    """
+    for with_segments in (True, False):
+        for path in listed(folder).values():
+            if (arrays := read(path, quiet=not with_segments, segments=with_segments)) is not None:
+                return arrays
     raise InputError(f"{folder} holds no checkpoint that can be read. Restore it from a copy.")
 
 
-def read(path: Path, *, quiet: bool = False) -> Arrays | None:
+def read(path: Path, *, quiet: bool = False, segments: bool = True) -> Arrays | None:
     try:
-        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
-            arrays = dict(archive)
+        arrays = _read_archive(path)
         version = int(arrays.pop("format_version"))
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        ValueError,
-        EOFError,
-        KeyError,
-        RuntimeError,
-        OSError,
-    ) as error:
+        for name, file in _segment_files(path.parent, list(arrays)).items():
+            del arrays[name]
+            if segments:
+                arrays[name] = _read_archive(file)["frames"]
+    except _DAMAGE as error:
         if not quiet:
             _log.warning("%s is damaged (%s); trying the one before.", path, first_line(error))
         return None
     storage.require_known_format(version, path)
     return arrays
+
+
+def _segment_files(folder: Path, names: list[str]) -> dict[str, Path]:
+    matches = filter(None, map(_SEALED_NAME.fullmatch, names))
+    return {match[0]: folder / _SEGMENTS / f"{match[1]}.npz" for match in matches}
+
+
+def _prune(folder: Path, step: int) -> None:
+    found = listed(folder)
+    kept = [file for at, file in found.items() if at <= step][:_KEPT]
+    # A later one can only be a damaged one that the run has fallen back from.
+    unused = {*found.values(), *folder.glob(".*.partial"), *folder.glob(f"{_SEGMENTS}/*")}
+    for file in kept:
+        with contextlib.suppress(*_DAMAGE), zipfile.ZipFile(file) as archive:
+            names = [name.removesuffix(".npy") for name in archive.namelist()]
+            unused -= set(_segment_files(folder, names).values())
+    for file in sorted(unused - set(kept), reverse=True):  # checkpoints before their segments
+        file.unlink()
+
+
+def _write_archive(path: Path, arrays: Arrays, compression: int) -> None:
+    with (
+        storage.replacing(path) as scratch,
+        zipfile.ZipFile(scratch, "w", compression, compresslevel=1) as archive,
+    ):
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+
+def _read_archive(path: Path) -> Arrays:
+    with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
+        return dict(archive)

@@ -22,6 +22,7 @@ class Evaluation:
 
     returns: tuple[float, ...]
     lengths: tuple[int, ...]
+    sticky_actions: float | None = None  # of an Atari game, whose scores depend on it
 
     @property
     def episodes(self) -> int:
@@ -36,9 +37,10 @@ class Evaluation:
         return float(np.std(self.returns))
 
     def __repr__(self) -> str:
+        sticky = "" if self.sticky_actions is None else f", sticky_actions={self.sticky_actions}"
         return (
             f"Evaluation(episodes={self.episodes}, mean_return={self.mean_return:.6g}, "
-            f"std_return={self.std_return:.6g})"
+            f"std_return={self.std_return:.6g}{sticky})"
         )
 
 

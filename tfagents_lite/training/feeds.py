@@ -1,18 +1,23 @@
 """A feed stores an agent's experience, says when to learn, and hands out what to learn from."""
 
+import logging
 from typing import Any, Protocol, Self
 
+import numpy as np
 import tensorflow as tf
 
-from tfagents_lite import schedules
+from tfagents_lite import schedules, state
 from tfagents_lite.buffers.episodes import EpisodeBuffer
 from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
 from tfagents_lite.buffers.replay import ReplayBuffer
 from tfagents_lite.buffers.rollouts import RolloutBuffer
 from tfagents_lite.configs.base import Config, ReplayConfig
+from tfagents_lite.graphs import counter
 from tfagents_lite.spaces import Spaces
 from tfagents_lite.training.clock import Clock
 from tfagents_lite.transition import Batch, Trajectories, Transition
+
+_log = logging.getLogger(__name__)
 
 
 class Feed(Protocol):
@@ -40,7 +45,9 @@ class ReplayFeed:
             self.buffer = PrioritizedReplayBuffer(
                 size, n_step=n_step, discount=discount, alpha=alpha, epsilon=epsilon
             )
-        self.buffer.build(_transition_spec(spaces), config.num_envs)
+        images = spaces.pictures if config.env_backend == "gymnasium" else None
+        self.buffer.build(_transition_spec(spaces), config.num_envs, images)
+        self._delay = counter()  # steps spent on refilling replay that a checkpoint did not hold
 
     def add(self, transition: Transition) -> None:
         self.buffer.add(transition)
@@ -48,7 +55,8 @@ class ReplayFeed:
     def due(self) -> tf.Tensor:
         config = self._config
         bursts = self._clock.updates // config.gradient_steps
-        return self._clock.step >= max(config.learning_starts, 1) + bursts * config.train_every
+        first = max(config.learning_starts, 1) + self._delay
+        return self._clock.step >= first + bursts * config.train_every
 
     def warming_up(self) -> tf.Tensor:
         """Whether actions should still be drawn at random."""
@@ -66,8 +74,22 @@ class ReplayFeed:
     def truncate_episodes(self) -> None:
         self.buffer.truncate_episodes()
 
-    def parts(self) -> dict[str, Any]:
-        return {"replay": self.buffer}
+    def snapshot(self) -> state.Arrays:
+        kept = {"replay": self.buffer} if self._config.checkpoint_replay else {}
+        return state.snapshot({"delay": self._delay, **kept}) | {"size": np.array(len(self.buffer))}
+
+    def restore(self, arrays: state.Arrays) -> None:
+        self._delay.assign(arrays.get("delay", 0))
+        if stored := state.within(arrays, "replay"):
+            self.buffer.restore(stored)
+        if lost := int(arrays.get("size", 0)) * (not len(self.buffer)):
+            steps = max(min(lost, self._config.learning_starts), 1) + self._config.train_every
+            self._delay.assign_add(steps)
+            _log.warning(
+                "The checkpoint holds no whole replay, so learning waits for %s new steps: this "
+                "resume is not exact.",
+                f"{steps:,}",
+            )
 
 
 class TrajectoryFeed:

@@ -1,6 +1,7 @@
 """The training loop: act, step the environments, observe, update, all in one graph."""
 
 import time
+from collections.abc import Callable
 from typing import Protocol
 
 import tensorflow as tf
@@ -38,14 +39,22 @@ class Loop:
     """Runs a learner in chunks. Where a chunk ends has no effect on what is learned.
 
     With compiled environments XLA compiles the whole chunk, and otherwise just the updates.
+    Updates on pictures are called from Python: XLA's convolutions are slower than TensorFlow's
+    own, and oneDNN's, which are faster still, are never used inside a graph's loop.
     """
 
     def __init__(self, learner: Learner, envs: EnvBatch):
         self._learner, self._envs = learner, envs
         self._learn = self._run_due_updates
-        if not envs.compiled:
-            self._learn = tf.function(self._run_due_updates, autograph=False, jit_compile=True)
-        self._program = Program(self._chunk, 3, xla=envs.compiled)
+        self._program: Callable[..., object]
+        if envs.spaces.pictures and not envs.compiled:
+            self._collect_alone = Program(self._collect_until_due, 2, xla=False)
+            self._update_alone = tf.function(self._update, autograph=False).get_concrete_function()
+            self._program = self._chunk_in_python
+        else:
+            if not envs.compiled:
+                self._learn = tf.function(self._learn, autograph=False, jit_compile=True)
+            self._program = Program(self._chunk, 3, xla=envs.compiled)
         self._program(0, 0, 0)  # compiles, and takes no step
         # Both are bounded, since steps become much slower when updates begin.
         self._chunk_steps, self._chunk_updates = envs.num_envs, 1
@@ -66,37 +75,57 @@ class Loop:
     def _chunk(
         self, last_step: tf.Tensor, last_update: tf.Tensor, episodes: tf.Tensor
     ) -> list[tf.Tensor]:
-        learner, envs, clock = self._learner, self._envs, self._learner.clock
-
-        def may_step() -> tf.Tensor:
-            return (clock.step < last_step) & (envs.ended < episodes) & envs.healthy
+        learner = self._learner
 
         def collect_then_learn(_: tf.Tensor) -> list[tf.Tensor]:
-            repeat_while(lambda: may_step() & ~learner.update_due(), self._collect)
+            _, more = self._collect_until_due(last_step, episodes)
             self._learn()
-            return [may_step() & (clock.updates < last_update) & learner.metrics.finite()]
+            return [more & (learner.clock.updates < last_update) & learner.metrics.finite()]
 
         # The body runs at least once, so that a chunk of no steps still compiles the update.
         return tf.while_loop(
             lambda more: more, collect_then_learn, [tf.constant(True)], parallel_iterations=1
         )
 
+    def _chunk_in_python(self, last_step: int, last_update: int, episodes: int) -> None:
+        more = True
+        while more:
+            due, more = map(bool, self._collect_alone(last_step, episodes))
+            more &= due
+            while due:
+                due = bool(self._update_alone())
+            more &= int(self._learner.clock.updates) < last_update
+
+    def _collect_until_due(self, last_step: tf.Tensor, episodes: tf.Tensor) -> list[tf.Tensor]:
+        """Return whether an update is due, and whether the chunk may go on after it."""
+        learner, envs = self._learner, self._envs
+
+        def may_step() -> tf.Tensor:
+            return (learner.clock.step < last_step) & (envs.ended < episodes) & envs.healthy
+
+        repeat_while(lambda: may_step() & ~learner.update_due(), self._collect)
+        return [learner.update_due(), may_step() & learner.metrics.finite()]
+
     def _collect(self) -> None:
         learner, envs = self._learner, self._envs
         observation = envs.observation()
         action = learner.explore(observation)
         step = learner.clock.step.assign_add(envs.num_envs)
-        reward, *outcome = envs.step(learner.policy.decoder(action), step)
-        learner.observe(Transition(observation, action, tf.cast(reward, tf.float32), *outcome))
+        outcome = envs.step(learner.policy.decoder(action), step)
+        if outcome.life_lost is not None:
+            outcome = outcome._replace(terminated=outcome.terminated | outcome.life_lost)
+        reward, *rest, _ = outcome
+        learner.observe(Transition(observation, action, tf.cast(reward, tf.float32), *rest))
 
     def _run_due_updates(self) -> None:
+        repeat_while(self._learner.update_due, self._update)
+
+    def _update(self) -> tf.Tensor:
+        """Return whether another is due."""
         learner = self._learner
-
-        def update() -> None:
-            learner.metrics.add(learner.update())
-            learner.clock.updates.assign_add(1)
-
-        repeat_while(learner.update_due, update)
+        learner.metrics.add(learner.update())
+        learner.clock.updates.assign_add(1)
+        return learner.update_due()
 
 
 def _resized(limit: int, done: int, growth: float) -> int:

@@ -26,11 +26,11 @@ class Stage:
         self._warned = False
 
     def evaluate(self, policy: Policy, episodes: int, seed: int) -> Evaluation:
-        key = episodes if self.envs.compiled else 0  # compiled episodes are played all at once
-        if key not in self._evaluators:
-            envs = self._source.for_evaluation(episodes) or self.envs
-            self._evaluators[key] = Evaluator(policy, envs)
-        evaluator = self._evaluators[key]
+        count = self._source.evaluation_size(episodes)
+        if count not in self._evaluators:
+            envs = self._source.for_evaluation(count) or self.envs
+            self._evaluators[count] = Evaluator(policy, envs)
+        evaluator = self._evaluators[count]
         if evaluator.envs is not self.envs:
             return evaluator(episodes, seed)
         interrupted = self.snapshot()  # there is no other environment, so borrow the training one

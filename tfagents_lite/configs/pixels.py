@@ -1,0 +1,55 @@
+"""The settings for learning from images, and for Atari games."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tfagents_lite.configs.settings import setting
+
+FRAME_SETTINGS = ("frame_size", "grayscale", "frame_stack", "frame_difference")
+ATARI_SETTINGS = ("frame_skip", "noop_max", "sticky_actions")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PixelSettings:
+    """Part of every agent's config. For an Atari game, a run records what each none stood for."""
+
+    frame_size: tuple[int, ...] | None = setting(
+        None, "Resize images to this height and width; Atari: 84 84.", at_least=1, at_most=1_024
+    )
+    grayscale: bool | None = setting(None, "Turn images grey; Atari: on.")
+    frame_stack: int | None = setting(
+        None, "Observe this many of the latest images; Atari: 4.", at_least=1, at_most=32
+    )
+    frame_difference: bool = setting(
+        False, "Give the network each stacked frame's change from the one before."
+    )
+    center_frames: bool = setting(
+        False, "Subtract the mean frame and divide by 32, in place of dividing by 255."
+    )
+    cnn: Literal["nature", "two-layer", "small"] | None = setting(
+        None, "The network for images; none chooses by their size."
+    )
+
+    frame_skip: int | None = setting(
+        None, "Atari frames in each step; none for 4.", at_least=1, at_most=1_000
+    )
+    noop_max: int | None = setting(
+        None, "An Atari game starts after fewer idle frames than this; none for 30.", at_least=0
+    )
+    sticky_actions: float | None = setting(
+        None,
+        "Chance that an Atari frame repeats the last action; none for the id's own.",
+        at_least=0,
+        at_most=1,
+    )
+    clip_rewards: bool | None = setting(
+        None, "Learn from rewards clipped to [-1, 1]; Atari: on. Scores are never clipped."
+    )
+    end_on_life_loss: bool = setting(
+        False, "Learn as if a fall in info['lives'] ended the episode. The game goes on."
+    )
+
+    @property
+    def frames_observed(self) -> int | None:
+        """How many frames an observation holds: differences need one more than they give."""
+        return (self.frame_stack or 1) + 1 if self.frame_difference else self.frame_stack

@@ -1,0 +1,102 @@
+"""Grey, resize and stack the images of any Gymnasium environment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box, Dict
+
+from tfagents_lite.errors import InputError
+
+_LUMINANCE = np.float32([0.299, 0.587, 0.114])  # ITU-R BT.601
+
+
+class Frames(gym.Wrapper):
+    """Gives uint8 frames of [stack, height, width], with a last axis of 3 if they are in colour.
+
+    Training applies it from the settings. Wrap an environment yourself to feed a trained policy.
+    The oldest frame comes first, and an episode's first frame fills the stack. In a Dict
+    observation each image is treated so, and the other entries pass.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env,
+        size: Sequence[int] | None = None,
+        *,
+        grayscale: bool = False,
+        stack: int = 1,
+    ):
+        super().__init__(env)
+        space = env.observation_space
+        entries: dict[Any, Any] = dict(space) if isinstance(space, Dict) else {None: space}
+        self._stacks = {
+            key: _Stack(entry, size, grayscale, stack)
+            for key, entry in entries.items()
+            if _is_frame(entry)
+        }
+        if not self._stacks:
+            raise InputError(
+                "frame_size, grayscale, frame_stack and frame_difference need images: a Box of "
+                "uint8 from 0 to 255, or floats from 0 to 1, that is grey or has 1, 3 or 4 "
+                "channels. This environment gives none, so drop them."
+            )
+        entries |= {key: stack.space for key, stack in self._stacks.items()}
+        self.observation_space = entries[None] if None in entries else Dict(list(entries.items()))
+
+    def reset(self, **arguments: Any) -> Any:
+        observation, info = self.env.reset(**arguments)
+        return self._framed(observation, first=True), info
+
+    def step(self, action: Any) -> Any:
+        observation, *rest = self.env.step(action)
+        return self._framed(observation, first=False), *rest
+
+    def _framed(self, observation: Any, first: bool) -> Any:
+        if None in self._stacks:
+            return self._stacks[None].push(observation, first)
+        return observation | {k: s.push(observation[k], first) for k, s in self._stacks.items()}
+
+
+class _Stack:
+    def __init__(self, space: Box, size: Sequence[int] | None, grayscale: bool, depth: int):
+        self._channels_first = len(space.shape) == 3 and space.shape[2] not in (1, 3, 4)
+        self._scale = 1 if space.dtype == np.uint8 else 255
+        height, width, channels = self._channels_last(space.low).shape
+        self._grey = grayscale or channels == 1
+        size = size or (height, width)
+        self._rows, self._columns = _area_weights(height, size[0]), _area_weights(width, size[1]).T
+        self.space = Box(0, 255, (depth, *size, *(() if self._grey else (3,))), np.uint8)
+        self._frames = np.zeros(self.space.shape, np.uint8)
+
+    def push(self, image: Any, first: bool) -> np.ndarray:
+        self._frames = np.roll(self._frames, -1, axis=0)
+        self._frames[0 if first else -1 :] = self._frame(np.asarray(image))
+        return self._frames
+
+    def _frame(self, image: np.ndarray) -> np.ndarray:
+        pixels = self._channels_last(image)[..., :3].astype(np.float32)
+        if self._grey and pixels.shape[2] == 3:
+            pixels = pixels @ _LUMINANCE[:, None]
+        planes = self._rows @ np.moveaxis(pixels, 2, 0) @ self._columns
+        planes = np.clip(np.rint(planes * self._scale), 0, 255)
+        return planes[0] if self._grey else np.moveaxis(planes, 0, 2)
+
+    def _channels_last(self, image: np.ndarray) -> np.ndarray:
+        return np.moveaxis(image, 0, 2) if self._channels_first else np.atleast_3d(image)
+
+
+def _is_frame(space: gym.Space) -> bool:
+    if not isinstance(space, Box) or len(space.shape) not in (2, 3):
+        return False
+    channels = len(space.shape) == 2 or space.shape[2] in (1, 3, 4) or space.shape[0] in (1, 3)
+    unit = np.issubdtype(space.dtype, np.floating) and space.low.min() == 0 < space.high.max() == 1
+    return channels and (space.dtype == np.uint8 or bool(unit))
+
+
+def _area_weights(old: int, new: int) -> np.ndarray:
+    """[new, old]: the share of each new pixel that each old one covers."""
+    edges, starts = np.linspace(0, old, new + 1)[:, None], np.arange(old)
+    overlap = np.minimum(edges[1:], starts + 1) - np.maximum(edges[:-1], starts)
+    return (overlap.clip(0) * new / old).astype(np.float32)
