@@ -19,7 +19,12 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 PEER = HERE / ".peers" / "stable-baselines3"
-PEER_PACKAGES = ["torch==2.13.0", "stable-baselines3==2.9.2"]
+PEER_PACKAGES = [
+    "torch==2.13.0",
+    "stable-baselines3==2.9.2",
+    "ale-py==0.12.1",
+    "opencv-python-headless",
+]
 CPU_WHEELS = "https://download.pytorch.org/whl/cpu"
 
 
@@ -72,6 +77,25 @@ JOBS = {
         peer_steps=600,
         warm_up=200,
     ),
+    "atari": Job(
+        "dqn",
+        "PongNoFrameskip-v4",
+        "--cnn nature --batch-size 32 --train-every 4 --no-double --loss huber "
+        "--buffer-size 10000 --learning-starts 100 --target-update-every 1000 "
+        "--epsilon-decay-steps 100 --learning-rate 1e-4 --end-on-life-loss",
+        {"gymnasium": 2_000},
+        {
+            "policy": "CnnPolicy",
+            "batch_size": 32,
+            "train_freq": 4,
+            "buffer_size": 10_000,
+            "learning_starts": 100,
+            "target_update_interval": 1000,
+            "exploration_fraction": 0.01,
+        },
+        peer_steps=800,
+        warm_up=200,
+    ),
 }
 
 
@@ -80,7 +104,7 @@ def install_peer() -> Path:
     done = PEER / "installed.txt"
     if not done.exists() or done.read_text().split() != PEER_PACKAGES:
         print(f"Installing Stable-Baselines3 into {PEER}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", "--clear", PEER], check=True)
+        subprocess.run([sys.executable, "-m", "venv", PEER], check=True)
         pip = [python, "-m", "pip", "install", "--quiet"]
         torch = PEER_PACKAGES[0] + ("" if sys.platform == "darwin" else "+cpu")
         # PyTorch publishes its CPU builds apart. Go there only if pip's own sources lack one.

@@ -200,3 +200,46 @@ class Failing(Counting):
 def chatty_env(length=3):
     print("a line from the environment")
     return Counting(length)
+
+
+class Lives(gym.Env):
+    """A game of three lives, each of two steps and paying 7, with a bar that grows on screen."""
+
+    observation_space = Box(0, 255, (40, 30, 3), np.uint8)
+    action_space = Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return self._screen(), {"lives": 3}
+
+    def step(self, action):
+        self.count += 1
+        reward, lives = 7.0 * (self.count % 2 == 0), 3 - self.count // 2
+        return self._screen(), reward, lives == 0, False, {"lives": lives}
+
+    def _screen(self):
+        screen = np.zeros((40, 30, 3), np.uint8)
+        screen[: 4 * self.count + 4] = (200, 100, 50)
+        screen[-1] = self.np_random.integers(256)
+        return screen
+
+
+class Spot(gym.Env):
+    """One step, which pays 1 for naming the half of the picture that holds a bright spot."""
+
+    action_space = Discrete(2)
+
+    def __init__(self, shape=(24, 32)):
+        self.observation_space = Box(0, 255, shape, np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side = int(self.np_random.integers(2))
+        self.picture = np.full(self.observation_space.shape, 60, np.uint8)
+        row, column = self.np_random.integers(2, 10, 2)
+        self.picture[row : row + 4, column + 16 * self.side :][:, :4] = 255
+        return self.picture, {}
+
+    def step(self, action):
+        return self.picture, float(action == self.side), True, False, {}

@@ -6,15 +6,18 @@ import time
 
 import stable_baselines3 as sb3
 import torch
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.vec_env import VecFrameStack
 
 
 def main(job: dict) -> None:
     torch.set_num_threads(job["threads"])
-    env = make_vec_env(job["env"], job["num_envs"], seed=0)
-    model = getattr(sb3, job["algorithm"])(
-        "MlpPolicy", env, seed=0, device="cpu", **job["settings"]
-    )
+    settings = {"policy": "MlpPolicy", **job["settings"]}
+    if settings["policy"] == "CnnPolicy":
+        env = VecFrameStack(make_atari_env(f"ale_py:{job['env']}", job["num_envs"], seed=0), 4)
+    else:
+        env = make_vec_env(job["env"], job["num_envs"], seed=0)
+    model = getattr(sb3, job["algorithm"])(env=env, seed=0, device="cpu", **settings)
     model.learn(job["warm_up"])
     first, start = model.num_timesteps, time.perf_counter()
     model.learn(job["steps"], reset_num_timesteps=False)

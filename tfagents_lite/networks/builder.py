@@ -100,7 +100,7 @@ class NetworkBuilder:
         joins = takes_one and isinstance(spaces.observation, Dict | Tuple) and len(inputs) > 1
         given = _joined(inputs) if joins else inputs[0] if takes_one else spaces.unflatten(inputs)
         space = spaces.observation
-        if is_image(space) and getattr(declared, "shape", (None,))[1:] == space.shape:
+        if is_image(space) and getattr(model, "input_shape", (None,))[1:] == space.shape:
             given = _as_in_space(inputs[0], space)
         own.seed_initializers(model, self._seeds)
         try:

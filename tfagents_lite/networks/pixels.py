@@ -9,6 +9,7 @@ import tensorflow as tf
 from gymnasium.spaces import Box
 from keras import layers
 
+from tfagents_lite.errors import InputError
 from tfagents_lite.spaces import frames_first, image_size
 
 # (filters, kernel, stride) of each convolution, and the width of the dense layer after them
@@ -28,6 +29,8 @@ class PixelScaler(keras.layers.Layer):
         super().__init__(autocast=False)
         self._shape = space.shape
         self._size, self._frames_first = image_size(space), frames_first(space)
+        if difference and not self._frames_first:
+            raise InputError("frame_difference needs wider frames. Raise frame_size.")
         self._colours = space.shape[3] if len(space.shape) == 4 else 1
         self._difference, self._center = difference, center
         channels = math.prod(space.shape) // math.prod(self._size) - difference * self._colours
@@ -42,14 +45,15 @@ class PixelScaler(keras.layers.Layer):
     def call(self, images: tf.Tensor) -> tf.Tensor:
         # XLA makes one pass of what takes TensorFlow four. Exports, of any batch size, do without.
         training_batch = images.shape[0] and not tf.executing_eagerly()
-        return self._scale_fused(images) if training_batch else self._scale(images)
+        mean = tf.convert_to_tensor(self._mean.value) if self._centres else None
+        return (self._scale_fused if training_batch else self._scale)(images, mean)
 
-    def _scale(self, images: tf.Tensor) -> tf.Tensor:
+    def _scale(self, images: tf.Tensor, mean: tf.Tensor | None) -> tf.Tensor:
         pixels = self._channels_last(images)
         if self._difference:
             pixels = pixels[..., self._colours :] - pixels[..., : -self._colours]
-        if self._centres:
-            pixels -= self._mean.value
+        if mean is not None:
+            pixels -= mean
         return pixels * (1 / (_CENTRED_SCALE if self._center else 255))
 
     def update(self, images: tf.Tensor) -> None:

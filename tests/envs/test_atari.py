@@ -1,0 +1,124 @@
+import json
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import tfagents_lite as tfl
+from tests.support import assert_same_arrays, learned_state, python, small
+from tfagents_lite.configs import presets
+from tfagents_lite.configs.algorithms import DQNConfig
+from tfagents_lite.configs.base import Config
+from tfagents_lite.envs import lookup, making
+
+ale_py = pytest.importorskip("ale_py", reason="needs the atari extra")
+TINY = {"frame_size": (24, 20), "cnn": "small"}
+
+
+def game(env_id, render_mode=None, **settings):
+    return making.make_env(lookup.look_up(env_id), Config(**settings), render_mode)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "sticky"), [("ALE/Pong-v5", 0.25), ("PongNoFrameskip-v4", 0), ("Pong-v0", 0.25)]
+)
+def test_a_step_is_four_frames_and_sticky_actions_follow_the_id(env_id, sticky):
+    env = game(env_id)
+    frames, info = env.reset(seed=0)
+    assert frames.shape == (4, 84, 84) and info["episode_frame_number"] < 30
+    assert env.step(0)[4]["episode_frame_number"] == info["episode_frame_number"] + 4
+    config = making.settled(lookup.look_up(env_id), Config())
+    assert (config.sticky_actions, config.max_episode_steps) == (sticky, 27_000)
+    assert presets.choose_preset("dqn", lookup.preset_id(env_id, {}), "auto") == "fast"
+
+
+def test_the_emulators_own_arguments_become_settings_or_are_refused():
+    spec = lookup.look_up("ALE/Pong-v5")
+    arguments = {"repeat_action_probability": 0.25, "frameskip": 2, "full_action_space": True}
+    config = making.settled(spec, Config(env_args=arguments, sticky_actions=0))
+    assert (config.sticky_actions, config.frame_skip) == (0.25, 2)
+    assert config.env_args == {"full_action_space": True}
+    assert making.make_env(spec, config).action_space.n == 18
+    with pytest.raises(tfl.InputError, match="no argument difficulty"):
+        making.settled(spec, Config(env_args={"difficulty": 1}))
+    with pytest.raises(tfl.InputError, match="sticky_actions is for"):
+        tfl.DQN("CartPole-v1", sticky_actions=0.25)
+    assert game("ALE/Pong-v5", env_args={"obs_type": "ram"}).observation_space.shape == (128,)
+    assert lookup.preset_id("ALE/Pong-v5", {"obs_type": "ram"}) != "ALE/"
+
+
+def test_sticky_actions_change_the_game():
+    def played(sticky):
+        env = game("ALE/Pong-v5", sticky_actions=sticky, noop_max=0)
+        env.reset(seed=0)
+        return np.array([env.step(2 + step % 2)[0] for step in range(40)])
+
+    assert np.array_equal(played(0), played(0)) and not np.array_equal(played(0), played(0.9))
+
+
+def test_learning_sees_lives_and_clipped_rewards_and_scores_see_neither(tmp_path):
+    settings = {"learning_starts": 10_000, "buffer_size": 2000, "end_on_life_loss": True}
+    agent = small("DQN", "ALE/SpaceInvaders-v5", **TINY, **settings)
+    agent.fit(episodes=1, out=tmp_path, verbose=False)
+    _, _, score, length = np.loadtxt(tmp_path / "episodes.csv", delimiter=",", skiprows=1)
+    stored = agent.feed.buffer.gather(np.arange(int(length)))
+    assert np.count_nonzero(stored.discount == 0) == 3 and stored.discount[-1] == 0
+    assert set(stored.reward.numpy()) == {0, 1} and score >= 5 * np.sum(stored.reward)
+
+    played = agent.evaluate(2, seed=3)
+    env, total, over = game("ALE/SpaceInvaders-v5", **TINY), 0, False
+    frames, _ = env.reset(seed=4)
+    while not over:
+        frames, reward, over, _, info = env.step(agent.act(frames))
+        total += reward
+    assert (played.returns[1], played.sticky_actions, info["lives"]) == (total, 0.25, 0)
+
+
+def test_a_game_resumes_exactly(tmp_path):
+    settings = {"num_envs": 2, "prioritized": True, "n_step": 3, "max_episode_steps": 45}
+    settings |= {"center_frames": True, "end_on_life_loss": True, **TINY}
+    whole = small("DQN", "ALE/Breakout-v5", **settings)
+    whole.fit(150, verbose=False)
+    whole.save(tmp_path)
+    whole.fit(150, verbose=False)
+    resumed = tfl.load(tmp_path)
+    resumed.fit(150, verbose=False)
+    assert_same_arrays(learned_state(whole), learned_state(resumed))
+
+
+def test_a_game_made_by_gymnasium_stands_for_its_id():
+    agent = tfl.PPO(gym.make("ALE/Pong-v5"), rollout_steps=4, num_envs=2, eval_episodes=0)
+    assert (agent.preset, agent.spaces.observation.shape) == ("fast", (4, 42, 42))
+    assert np.isfinite(agent.fit(16, verbose=False).history["critic_loss"][0])
+
+
+def test_the_film_shows_the_game_that_is_played():
+    env = game("ALE/Breakout-v5", "rgb_array", frame_size=(210, 160), frame_stack=1)
+    env.reset(seed=1)
+    for step in range(60):
+        (frame,), *_ = env.step(1 + step % 3)
+    assert np.array_equal(env.render().any(axis=2), frame > 0)
+
+
+@pytest.mark.parametrize(("preset", "prioritized"), [("dqn", False), ("ddqn-per", True)])
+def test_the_classic_presets(preset, prioritized):
+    config = presets.resolve(DQNConfig, "dqn", preset, {})
+    config = making.settled(lookup.look_up("ALE/Pong-v5"), config)
+    assert (config.frame_size, config.frame_stack, config.cnn) == ((84, 84), 4, "two-layer")
+    assert (config.learning_rate, config.batch_size, config.sticky_actions) == (2.5e-4, 32, 0.25)
+    assert config.prioritized == config.double == prioritized
+
+
+def test_eval_rebuilds_the_frames_and_states_the_protocol(tmp_path):
+    pytest.importorskip("imageio_ffmpeg", reason="needs the video extra")
+    flags = "--env ALE/Pong-v5 --frame-size 30 26 --frame-difference --frame-stack 2 --num-envs 2"
+    flags += " --steps 60 --learning-starts 20 --max-episode-steps 80 --eval-episodes 1"
+    run, film = tmp_path / "run", tmp_path / "game.gif"
+    assert python("train.py", *flags.split(), "--out", run).returncode == 0
+    frames = tfl.load_policy(run / "policy").description["frames"]
+    assert (frames["size"], frames["stack"], frames["frame_skip"]) == ([30, 26], 3, 4)
+    played = python(
+        "eval.py", run, *["--episodes", "2", "--sticky-actions", "0.5", "--json", "--video"], film
+    )
+    assert json.loads(played.stdout)["sticky_actions"] == 0.5
+    assert "sticky actions 0.5" in played.stderr and film.read_bytes().startswith(b"GIF")

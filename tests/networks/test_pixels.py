@@ -1,0 +1,76 @@
+import itertools
+
+import keras
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete
+
+import tfagents_lite as tfl
+from tests.support import UNEVEN_BOX, Anything, Spot, small
+from tfagents_lite.networks.pixels import CNNS, PixelScaler, convolve
+
+
+def pixels(*shape):
+    return Box(0, 255, shape, np.uint8)
+
+
+def test_differences_are_signed():
+    frames = np.uint8([255, 0, 51])[None, :, None, None] * np.ones((1, 3, 6, 7), np.uint8)
+    scaled = PixelScaler(pixels(3, 6, 7), difference=True, center=False)(frames)
+    np.testing.assert_allclose(scaled, np.broadcast_to([-1, 0.2], (1, 6, 7, 2)), atol=1e-6)
+
+
+def test_colours_are_differenced_each_against_its_own():
+    frames = np.random.default_rng(0).integers(256, size=(2, 2, 6, 7, 3), dtype=np.uint8)
+    scaled = PixelScaler(pixels(2, 6, 7, 3), difference=True, center=False)(frames)
+    np.testing.assert_allclose(scaled * 255, np.diff(frames.astype(int), axis=1)[:, 0], atol=1e-4)
+
+
+def test_centring_subtracts_the_mean_frame():
+    scaler = PixelScaler(pixels(5, 5), difference=False, center=True)
+    for grey in (10, 30):
+        scaler.update(np.full((4, 5, 5), grey, np.uint8))
+    np.testing.assert_allclose(scaler(np.full((1, 5, 5), 84, np.uint8)), 2)
+
+
+@pytest.mark.parametrize(("name", "weights"), [("nature", 1_684_128), ("two-layer", 2_695_776)])
+def test_the_published_networks_have_their_published_sizes(name, weights):
+    frames = keras.Input((84, 84, 4))
+    assert keras.Model(frames, convolve(frames, name, itertools.count())).count_params() == weights
+
+
+@pytest.mark.parametrize("name", CNNS)
+@pytest.mark.parametrize("size", [(1, 1), (9, 70), (36, 35)])
+def test_any_frame_size_fits(name, size):
+    assert convolve(keras.Input((*size, 2)), name, itertools.count()).shape == (None, CNNS[name][1])
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("DQN", {"prioritized": True, "first_priority": "td-error", "epsilon_decay_steps": 200}),
+        ("PPO", {"rollout_steps": 16, "batch_size": 16, "center_frames": True}),
+    ],
+)
+def test_agents_learn_from_pictures_and_export_that(name, settings, tmp_path):
+    agent = small(name, Spot, **settings)
+    agent.fit(800, verbose=False)
+    agent.export(tmp_path / "policy")
+    env, policy = Spot(), tfl.load_policy(tmp_path / "policy")
+    assert sum(policy.act(env.reset(seed=seed)[0]) == env.side for seed in range(30)) >= 29
+
+
+def test_critics_of_actions_take_pictures():
+    agent = small("SAC", Anything(pixels(20, 20, 3), UNEVEN_BOX))
+    assert np.isfinite(agent.fit(12, verbose=False).history["critic_loss"][0])
+
+
+@pytest.mark.parametrize("declared", [(4, 18, 20), (18, 20, 4)])
+def test_an_own_model_gets_frames_in_the_layout_that_it_declares(declared):
+    model = keras.Sequential([keras.Input(declared), keras.layers.Flatten()])
+    agent = small("DQN", Anything(pixels(4, 18, 20), Discrete(2)), network=model)
+    frames = agent.spaces.observation.sample()
+    seen = (frames if declared[0] == 4 else np.moveaxis(frames, 0, 2)).reshape(1, -1) / 255
+    expected = agent.network.layers[-1](seen)
+    scores = agent.policy.scores({"observation": frames[None]})
+    np.testing.assert_allclose(scores, expected, atol=1e-5)
