@@ -243,3 +243,23 @@ class Spot(gym.Env):
 
     def step(self, action):
         return self.picture, float(action == self.side), True, False, {}
+
+
+class Cue(gym.Env):
+    """Shows a sign only at first. The third and last step pays 1 for naming it."""
+
+    observation_space = Box(-1, 1, (2,))
+    action_space = Discrete(2, start=5)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count, self.side = 0, int(self.np_random.integers(2))
+        return np.float32([2 * self.side - 1, 0]), {}
+
+    def step(self, action):
+        self.count += 1
+        reward = float(self.count == 3 and action == self.expert_action())
+        return np.float32([0, self.count / 3]), reward, self.count == 3, False, {}
+
+    def expert_action(self):
+        return 5 + self.side

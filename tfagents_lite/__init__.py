@@ -6,10 +6,15 @@ Names are imported on first use, so importing the package does not import Tensor
 import importlib
 from typing import Any
 
+from tfagents_lite import registration
+
 __version__ = "0.1.0"
+
+registration.register()
 
 _PUBLIC = {
     "agents.agent": ("Agent", "load"),
+    "agents.clone": ("Clone",),
     "agents.dqn": ("DQN",),
     "agents.ppo": ("PPO",),
     "agents.reinforce": ("ActorCritic", "Reinforce"),
@@ -18,8 +23,11 @@ _PUBLIC = {
     "buffers.prioritized": ("PrioritizedReplayBuffer",),
     "buffers.replay": ("ReplayBuffer",),
     "buffers.sum_tree": ("SumTree",),
+    "demonstrations.episodes": ("Demonstrations",),
+    "demonstrations.recording": ("record",),
     "envs.compiled": ("CompiledEnv",),
     "envs.frames": ("Frames",),
+    "envs.sparse": ("SparseReward",),
     "errors": ("InputError", "TrainingError"),
     "policies.saved_model": ("load_policy",),
     "transition": ("Batch", "Transition"),

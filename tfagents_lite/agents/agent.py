@@ -14,8 +14,10 @@ import keras
 import tensorflow as tf
 from gymnasium import Space
 
-from tfagents_lite.agents import stored
+from tfagents_lite.agents import stored, transfer
 from tfagents_lite.agents.actions import require_served
+from tfagents_lite.agents.finetuning import start_from_runs
+from tfagents_lite.agents.searching import Searches
 from tfagents_lite.configs import presets
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_count
@@ -27,7 +29,7 @@ from tfagents_lite.networks.adam import Adam
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.networks.normalizers import RewardScale
-from tfagents_lite.policies.acting import Actor
+from tfagents_lite.policies.acting import Actor, first_state
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.policies.saved_model import export_policy
 from tfagents_lite.spaces import Observation
@@ -37,6 +39,7 @@ from tfagents_lite.training.feeds import Feed
 from tfagents_lite.training.loop import Loop
 from tfagents_lite.training.metrics import UpdateMetrics
 from tfagents_lite.training.optimizers import Optimizers
+from tfagents_lite.training.pilot import Pilot
 from tfagents_lite.training.record import Record
 from tfagents_lite.training.recorder import recording
 from tfagents_lite.training.run_folder import require_writable
@@ -63,12 +66,14 @@ class Agent(abc.ABC):
     name: ClassVar[str] = ""  # under which its presets are kept
     config_class: ClassVar[type[Config]] = Config
     action_spaces: ClassVar[tuple[type[Space], ...]] = (Space,)
-    metric_names: ClassVar[tuple[str, ...]] = ("loss",)  # the keys that train_step returns
+    metric_names: tuple[str, ...] = ("loss",)  # the keys that train_step returns
+    selects_best_policy: ClassVar[bool] = True  # by evaluation, for a run's best_policy/
 
     config: Any
     policy: Policy
     optimizer: Adam
     feed: Feed
+    pilot: Pilot | None = None  # acts for the on-policy agents
 
     def __init__(
         self,
@@ -80,6 +85,9 @@ class Agent(abc.ABC):
     ):
         env_id = lookup.preset_id(env, settings.get("env_args"))
         self.preset = presets.choose_preset(self.name, env_id, preset)
+        if (earlier := settings.get("init")) and transfer.begins_anew():
+            settings = transfer.inherited(type(self), Path(earlier), settings) | settings
+            network = stored.network_of(Path(earlier)) if network is None else network
         self.config = presets.resolve(self.config_class, self.name, self.preset, settings)
         if isinstance(env, EmptyStage):
             self._stage: Stage | EmptyStage = env
@@ -92,7 +100,6 @@ class Agent(abc.ABC):
 
         config = self.config
         self.clock, self.record = Clock(config.seed), Record()
-        self.metrics = UpdateMetrics(self.metric_names)
         self.encoder = ObservationEncoder(
             self.spaces,
             config.normalize_observations,
@@ -102,11 +109,15 @@ class Agent(abc.ABC):
         self.reward_scale = RewardScale(config.num_envs, config.discount)
         self._optimizers = Optimizers(config, self.clock)
         self.build(NetworkBuilder(self.encoder, config, network))
+        self.metrics = UpdateMetrics(self.metric_names)
 
         self._own_network = network
         self._run_id = uuid.uuid4().hex
         self._actor = Actor(self.policy, config.seed)
+        self._searches = Searches(self)
         self._loop: Loop | None = None
+        if transfer.begins_anew():
+            start_from_runs(self)
 
     # What users call
 
@@ -140,14 +151,49 @@ class Agent(abc.ABC):
         trainer.history.compile_seconds = compile_seconds
         return trainer.history
 
-    def act(self, observation: Any, *, deterministic: bool = True, action_mask: Any = None) -> Any:
-        """The environment's action for one raw observation, or the actions for a batch."""
-        return self._actor(observation, action_mask, deterministic=deterministic)
+    def act(
+        self,
+        observation: Any,
+        *,
+        deterministic: bool = True,
+        action_mask: Any = None,
+        state: Any = None,
+        search: float | None = None,
+        simulations: int | None = None,
+        env: Any = None,
+    ) -> Any:
+        """The environment's action for one raw observation, or the actions for a batch.
 
-    def evaluate(self, episodes: int = 10, seed: int = 0) -> Evaluation:
+        A recurrent policy takes a `state`, and returns the action and the next state. If no
+        action has the probability `search`, a tree search in copies of the live `env` chooses.
+        """
+        inputs = (observation, action_mask, state)
+        chosen = self._actor(*inputs, deterministic=deterministic)
+        if search is None:
+            return chosen
+        action = chosen if state is None else chosen[0]
+        action = self._searches.improve(
+            self._searches.get(search, simulations), env, action, *inputs
+        )
+        return action if state is None else (action, chosen[1])
+
+    def initial_state(self, observation: Any) -> Any:
+        """The `state` to act on an episode's first observation. None unless `recurrent`."""
+        return first_state(self.policy, observation)
+
+    def evaluate(
+        self,
+        episodes: int = 10,
+        seed: int = 0,
+        *,
+        search: float | None = None,
+        simulations: int | None = None,
+    ) -> Evaluation:
         """Play whole episodes with the deterministic policy. Training is not affected."""
         episodes = read_count("episodes", episodes, at_least=1)
-        played = self._stage.evaluate(self.policy, episodes, read_count("seed", seed, at_least=0))
+        tree_search = None if search is None else self._searches.get(search, simulations)
+        seed = read_count("seed", seed, at_least=0)
+        played = self._stage.evaluate(self.policy, episodes, seed, tree_search)
         return dataclasses.replace(played, sticky_actions=self.config.sticky_actions)
 
     def save(self, folder: Folder, *, overwrite: bool = False) -> None:
@@ -208,9 +254,13 @@ class Agent(abc.ABC):
 
     def explore(self, observation: Observation) -> tf.Tensor:
         """The actions to try in training, in the agent's units."""
+        if self.pilot:
+            return self.pilot.explore(observation, self.envs, self._searches.get)
         return self.policy.sample_action(observation, self.clock.step_seed("explore"))
 
     def observe(self, transition: Transition) -> None:
+        if self.pilot:
+            transition = self.pilot.annotate(transition)
         if self.config.clip_rewards:
             transition = transition._replace(reward=tf.clip_by_value(transition.reward, -1, 1))
         if self.config.normalize_rewards:
@@ -223,7 +273,8 @@ class Agent(abc.ABC):
     def update(self) -> dict[str, tf.Tensor]:
         self._optimizers.follow_schedule()
         batch = self.feed.next_batch()
-        self.encoder.update(batch.observation, batch.weight > 0)
+        if not transfer.freezes_encoder(self.config):
+            self.encoder.update(batch.observation, batch.weight > 0)
         if self.config.normalize_rewards:
             batch = batch._replace(reward=self.reward_scale(batch.reward))
         return self.learn(batch)
@@ -244,12 +295,24 @@ class Agent(abc.ABC):
         assert self._loop is not None
         if self._stage.take_break():
             self.feed.truncate_episodes()
+            if self.pilot:
+                self.pilot.forget_episodes()
         goal = self.config.episodes
-        self._loop.run(stop, goal - self.record.episodes if goal else None)
+        episodes = goal - self.record.episodes if goal else None
+        # A target is checked after each episode, so that the run stops at one sure step.
+        self._loop.run(stop, episodes if self.config.target_return is None else 1)
+
+    def figures(self) -> dict[str, float]:
+        """More columns for each row of metrics.csv, computed outside the graph."""
+        return {}
 
     @property
     def envs(self) -> EnvBatch:
         return self._stage.envs
+
+    @property
+    def calls_python(self) -> bool:
+        return bool(self.pilot and self.pilot.calls_python)
 
     # What checkpoints read
 
@@ -257,12 +320,20 @@ class Agent(abc.ABC):
         public = {name: part for name, part in sorted(vars(self).items()) if name[0] != "_"}
         return {"policy": self.policy, **public, "envs": self._stage}
 
+    def models(self) -> dict[str, Any]:
+        """What is kept of the best evaluation: the policy, and the critic that search needs."""
+        critic = getattr(self, "critic", None)
+        scale = {"critic": critic, "reward_scale": self.reward_scale} if critic else {}
+        return {"policy": self.policy, **scale}
+
     def describe(self) -> dict[str, Any]:
         return stored.describe(self, self._run_id, self._stage.name, self._own_network)
 
     def _set_goal(self, steps: int | None, episodes: int | None) -> None:
         if steps is not None and episodes is not None:
             raise InputError("Give steps or episodes, not both.")
+        if steps is not None or episodes is not None:
+            self.record.stopped = False
         if steps is not None:
             total = self.steps + read_count("steps", steps, at_least=0)
             self.config = dataclasses.replace(self.config, steps=total, episodes=None)

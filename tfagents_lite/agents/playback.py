@@ -8,7 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tfagents_lite import state
+from tfagents_lite.agents import stored
 from tfagents_lite.agents.agent import load
+from tfagents_lite.agents.searching import Searches
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.envs import lookup, making
@@ -16,6 +19,7 @@ from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.envs.video import filming
 from tfagents_lite.errors import InputError
 from tfagents_lite.policies.saved_model import SavedPolicy, is_policy, load_policy
+from tfagents_lite.policies.search import SearchingPlayer, TreeSearch
 from tfagents_lite.training import run_folder
 from tfagents_lite.training.evaluation import Evaluation, Evaluator
 
@@ -29,41 +33,72 @@ def evaluate_stored(
     env: str | None,
     changes: Mapping[str, Any],
     video: Path | None = None,
+    search: float | None = None,
+    simulations: int | None = None,
 ) -> Evaluation:
     """Play an exported policy, or a run's best one. `env` and `changes` replace its own.
 
-    `video` receives the first episode.
+    `video` receives the first episode. `search` needs a run, since a policy holds no critic.
     """
-    policy = _find_policy(folder)
-    settings = dict(policy.description["settings"])
-    if env is None:
-        env = policy.description["env"]
-        if env is None:
-            raise InputError(f"{folder} does not name its environment. Give it with --env.")
-        lookup.require_trusted(env, folder)
-    elif env != policy.description["env"]:
-        settings |= {"env_args": {}, "max_episode_steps": None, "sticky_actions": None}
-    env_args = settings.get("env_args", {}) | changes.get("env_args", {})
-    settings |= {**changes, "env_args": env_args, "action_mask": bool(policy.spaces.mask_dtype)}
+    policy: Any
+    tree_search = None
+    if search is None:
+        policy = find_policy(folder)
+        description = policy.description
+    else:
+        tree_search, description = _find_search(folder, search, simulations)
+        policy = tree_search.policy
+    env, settings = environment_of(description, folder, env, changes)
+    settings["action_mask"] = bool(policy.spaces.mask_dtype)
+
+    def play(source: EnvSource, episodes: int) -> Evaluation:
+        count = 1 if source.config.render else source.evaluation_size(episodes)
+        envs = (source.for_evaluation(count) if count > 1 else None) or source.for_training(seed)
+        with contextlib.closing(envs):
+            policy.spaces.require_same(envs.spaces)
+            player = SearchingPlayer(tree_search, envs) if tree_search else policy
+            return Evaluator(player, envs)(episodes, seed)
 
     config = making.settled(lookup.look_up(env), Config(**read_settings(Config, settings)))
     if video:
         with filming(env, config, video) as filmed:
-            _play(policy, EnvSource(filmed, making.for_made_env(config)), 1, seed)
+            play(EnvSource(filmed, making.for_made_env(config)), 1)
         _log.info("The first episode is in %s", video)
-    return _play(policy, EnvSource(env, config, twin=False), episodes, seed)
+    evaluation = play(EnvSource(env, config, twin=False), episodes)
+    return dataclasses.replace(evaluation, sticky_actions=config.sticky_actions)
 
 
-def _play(policy: SavedPolicy, source: EnvSource, episodes: int, seed: int) -> Evaluation:
-    count = 1 if source.config.render else source.evaluation_size(episodes)
-    envs = (source.for_evaluation(count) if count > 1 else None) or source.for_training(seed)
-    with contextlib.closing(envs):
-        policy.spaces.require_same(envs.spaces)
-        evaluation = Evaluator(policy, envs)(episodes, seed)
-    return dataclasses.replace(evaluation, sticky_actions=source.config.sticky_actions)
+def environment_of(
+    description: Mapping[str, Any], folder: Path, env: str | None, changes: Mapping[str, Any]
+) -> tuple[str, dict[str, Any]]:
+    """The name and settings of a stored policy's environment, under the user's changes."""
+    settings = dict(description["settings"])
+    if env is None:
+        env = description["env"]
+        if env is None:
+            raise InputError(f"{folder} does not name its environment. Give it with --env.")
+        lookup.require_trusted(env, folder)
+    elif env != description["env"]:
+        settings |= {"env_args": {}, "max_episode_steps": None, "sticky_actions": None}
+    env_args = settings.get("env_args", {}) | changes.get("env_args", {})
+    return env, settings | {**changes, "env_args": env_args}
 
 
-def _find_policy(folder: Path) -> SavedPolicy:
+def _find_search(folder: Path, threshold: float, simulations: int | None) -> tuple[TreeSearch, Any]:
+    if is_policy(folder):
+        raise InputError(f"Search needs a run's critic, and {folder} is a policy. Give the run.")
+    with contextlib.closing(load(folder)) as agent:
+        best = agent.record.best_weights
+        if best:
+            state.restore(agent.models(), best)
+        search = Searches(agent).get(threshold, simulations)
+        _log.info(
+            "Searching with the %s models of %s", "best evaluated" if best else "last", folder
+        )
+        return search, stored.describe_env(run_folder.read_config(folder)["env"], agent.config)
+
+
+def find_policy(folder: Path) -> SavedPolicy:
     if is_policy(folder):
         return load_policy(folder)
     for name, which in ((run_folder.BEST_POLICY, "best evaluated"), (run_folder.POLICY, "last")):

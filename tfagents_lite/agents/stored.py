@@ -13,6 +13,7 @@ import tensorflow as tf
 
 import tfagents_lite
 from tfagents_lite import state
+from tfagents_lite.agents import transfer
 from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.imports import require_importable
@@ -80,12 +81,19 @@ def load(
         env = _stored_env(description, spaces, folder)
     elif name != description["env"]:  # the stored arguments were for another id or function
         settings |= {"env_args": {}, "env_backend": "auto"}
-    agent = agent_class(env, network=network, preset=None, **settings)
+    with transfer.restoring(arrays is not None):
+        agent = agent_class(env, network=network, preset=None, **settings)
     spaces.require_same(agent.spaces)
     if arrays is not None:
         state.restore(agent, arrays)
         own.refresh(agent.policy.network)
     return agent, description
+
+
+def network_of(folder: Path) -> keras.Model | None:
+    """A new model like the user's own that a run was trained with, if it had one."""
+    config = run_folder.read_config(folder).get("network")
+    return _rebuild_network(config, folder, {}) if config else None
 
 
 def _never_began(folder: Path, description: dict[str, Any]) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from tfagents_lite.cli import process
 from tfagents_lite.cli.flags import Parser
 from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.finetuning import FineTuningConfig
 from tfagents_lite.configs.settings import read_count, read_settings, settings_of
 from tfagents_lite.errors import InputError
 
@@ -18,6 +19,10 @@ def run(arguments: Sequence[str]) -> None:
     episodes = read_count("episodes", options.pop("episodes", DEFAULT_EPISODES), at_least=1)
     seed = read_count("seed", options.pop("seed", 0), at_least=0)
     env, video = options.pop("env", None), options.pop("video", None)
+    given = {name: options.pop(name) for name in ("search", "simulations") if name in options}
+    search = read_settings(FineTuningConfig, given)
+    if "simulations" in search and "search" not in search:
+        raise InputError("--simulations needs --search, such as --search 0.9.")
     settings = read_settings(Config, options)
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Give a run folder or an exported policy.")
@@ -31,7 +36,7 @@ def run(arguments: Sequence[str]) -> None:
         process.start_tensorflow(threads=1)
         from tfagents_lite.agents.playback import evaluate_stored
 
-        evaluation = evaluate_stored(folder, episodes, seed, env, settings, video)
+        evaluation = evaluate_stored(folder, episodes, seed, env, settings, video, **search)
         result |= {
             "episodes": evaluation.episodes,
             "mean_return": evaluation.mean_return,
@@ -55,6 +60,8 @@ def _parser() -> Parser:
     add("--seed", metavar="S", help="Seed of the first episode; the next gets S + 1. [0]")
     add("--env", metavar="ID", help="Play in this environment. [the one it was trained in]")
     add("--video", metavar="FILE", type=Path, help="Film the first episode, as .mp4 or .gif.")
+    add("--search", metavar="P", help="Search a tree where no action has the probability P.")
+    add("--simulations", metavar="N", help="Simulations in each search. [the run's: 1000]")
     add("--json", action="store_true", help="Print the result as one JSON object.")
     settings = settings_of(Config)
     names = ("env_args", "max_episode_steps", "render", "sticky_actions", "noop_max")

@@ -35,7 +35,7 @@ class Parser(argparse.ArgumentParser):
             if setting.kind is bool:
                 form = {"action": argparse.BooleanOptionalAction}
             elif origin is tuple:
-                form = {"nargs": "*", "metavar": "N"}
+                form = {"nargs": "*", "metavar": "NAME" if choices[0] is str else "N"}
             elif origin is dict:
                 form = {"nargs": "+", "action": "extend", "metavar": "KEY=VALUE"}
             elif origin is Literal:

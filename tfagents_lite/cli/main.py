@@ -12,6 +12,7 @@ from tfagents_lite.errors import InputError, TrainingError, suggest
 COMMANDS = {
     "train": "Train an agent, or go on with a run.",
     "eval": "Play a trained policy and report its return.",
+    "record": "Record demonstrations to clone.",
 }
 
 

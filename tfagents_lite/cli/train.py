@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import shlex
 import time
 from collections.abc import Sequence
@@ -115,6 +116,14 @@ def _parser(agent: str) -> Parser:
 def _new(agent_name: str, options: dict[str, Any]) -> tuple[Any, Path | None]:
     from tfagents_lite.envs import lookup, making
 
+    if options.get("init") and "env" not in options:
+        earlier = run_folder.read_config(Path(options["init"]))
+        if earlier["env"] is None:
+            raise InputError(f"{options['init']} does not name its environment. Give --env.")
+        lookup.require_trusted(earlier["env"], Path(options["init"]))
+        kept = {name: earlier["settings"][name] for name in ("env_args", "max_episode_steps")}
+        env_args = kept["env_args"] | options.get("env_args", {})
+        options = kept | options | {"env": earlier["env"], "env_args": env_args}
     env, wanted = str(options.pop("env", DEFAULT_ENV)), options.pop("preset", presets.AUTO)
     out = Path(str(options.pop("out"))) if "out" in options else None
     overwrite = bool(options.pop("overwrite", False))
@@ -126,6 +135,9 @@ def _new(agent_name: str, options: dict[str, Any]) -> tuple[Any, Path | None]:
     config = presets.resolve(registry.config_class(agent_name), family, preset, options)
     if out:
         run_folder.require_writable(out, overwrite=overwrite)
+        for source in filter(None, (config.init, getattr(config, "critic_init", None))):
+            if Path(source).resolve() == out.resolve():
+                raise InputError(f"{out} is the run to start from. Choose another --out.")
     config = making.settled(lookup.look_up(env), config)
 
     pictures = bool(config.cnn) or making.wants_frames(config)
@@ -146,6 +158,11 @@ def _resumed(options: dict[str, Any]) -> tuple[Any, Path]:
     from tfagents_lite.agents.agent import load
 
     agent = load(folder, env)
+    changes = {
+        name: value for name, value in changes.items() if value != getattr(agent.config, name)
+    }
+    if changes.keys() & {"steps", "episodes"}:
+        agent.record.stopped = False
     if changes.get("steps", agent.steps) < agent.steps - agent.config.num_envs + 1:
         raise InputError(
             f"{folder} is already at step {agent.steps:,}. With --resume, --steps is the total."
@@ -177,7 +194,13 @@ def _train(agent: Any, out: Path | None, overwrite: bool) -> dict[str, Any]:
         saved = max(checkpoints.listed(out / run_folder.CHECKPOINTS), default=0)
         log.info("Saved at step %s. Go on with: train.py --resume %s", f"{saved:,}", quoted)
         raise
-    log.info("Done after %s steps. Play the policy with: eval.py %s", f"{agent.steps:,}", quoted)
+    ending = "Stopped early" if agent.record.stopped else "Done"
+    figures = agent.figures()
+    if known := [f"{name} {value:.4g}" for name, value in figures.items() if not math.isnan(value)]:
+        log.info("%s", ", ".join(known))
+    log.info(
+        "%s after %s steps. Play the policy with: eval.py %s", ending, f"{agent.steps:,}", quoted
+    )
     return {
         "run": str(out),
         "steps": agent.steps,
@@ -187,4 +210,5 @@ def _train(agent: Any, out: Path | None, overwrite: bool) -> dict[str, Any]:
         "compile_seconds": compile_seconds,
         "steps_per_second": history.steps_per_second,
         **protocol,
+        **figures,
     }

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tfagents_lite.configs.base import Activation, Config, ReplayConfig
+from tfagents_lite.configs.base import Activation, ReplayConfig
+from tfagents_lite.configs.finetuning import FineTuningConfig, critic_init, critic_warmup
 from tfagents_lite.configs.settings import setting
 
 
@@ -70,7 +71,7 @@ class TD3Config(TwinCriticConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PolicyGradientConfig(Config):
+class PolicyGradientConfig(FineTuningConfig):
     """What PPO, Reinforce and ActorCritic share."""
 
     activation: Activation = "tanh"
@@ -81,9 +82,6 @@ class PolicyGradientConfig(Config):
     normalize_advantages: bool = setting(True, "Standardise advantages within each batch.")
     bounds_weight: float = setting(
         1.0, "Weight of the penalty on a mean action outside its Box.", at_least=0
-    )
-    initial_std: float = setting(
-        0.5, "First spread of Box actions, which are scaled to [-1, 1].", above=0
     )
 
 
@@ -102,6 +100,8 @@ class PPOConfig(PolicyGradientConfig):
         None, "Leave a rollout once the policy has moved this far from it.", above=0
     )
     value_weight: float = setting(0.5, "Weight of the critic's loss.", at_least=0)
+    critic_warmup: int = critic_warmup()
+    critic_init: str | None = critic_init()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,3 +120,5 @@ class ActorCriticConfig(ReinforceConfig):
     critic_learning_rate: float | None = setting(
         None, "The critic's learning rate; none for the actor's.", at_least=0
     )
+    critic_warmup: int = critic_warmup()
+    critic_init: str | None = critic_init()

@@ -32,6 +32,14 @@ class Config(PixelSettings):
         "Steps between checkpoints; none for once a minute, 0 for only at the end.",
         at_least=0,
     )
+    target_return: float | None = setting(
+        None, "Stop once the mean return of the latest training episodes reaches this."
+    )
+    target_window: int = setting(20, "How many episodes that is.", at_least=1, at_most=1_000_000)
+    init: str | None = setting(None, "Start from the last weights of this earlier run.")
+    freeze_encoder: bool = setting(
+        True, "Keep init's observation statistics and context encoder as they are."
+    )
 
     # The environment
     env_args: dict[str, Any] = setting({}, "Keyword arguments for the environment.")

@@ -4,6 +4,7 @@ from typing import Any
 
 from tfagents_lite.configs import algorithms
 from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.finetuning import CloneConfig
 from tfagents_lite.configs.imports import import_object
 from tfagents_lite.errors import InputError, suggest
 
@@ -15,6 +16,7 @@ AGENTS: dict[str, tuple[str, type[Config]]] = {
     "ppo": ("tfagents_lite.agents.ppo:PPO", algorithms.PPOConfig),
     "reinforce": ("tfagents_lite.agents.reinforce:Reinforce", algorithms.ReinforceConfig),
     "actor-critic": ("tfagents_lite.agents.reinforce:ActorCritic", algorithms.ActorCriticConfig),
+    "clone": ("tfagents_lite.agents.clone:Clone", CloneConfig),
 }
 
 

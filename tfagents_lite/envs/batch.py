@@ -1,9 +1,12 @@
 """The interface through which the loop steps a batch of environments."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.envs.simulators import Simulator
 from tfagents_lite.spaces import Observation, Spaces
 from tfagents_lite.state import Arrays
 
@@ -56,8 +59,29 @@ class EnvBatch(Protocol):
     def raise_fault(self, where: str) -> None:
         """Raise what went wrong inside the graph, if anything did."""
 
+    def fail(self, error: BaseException) -> None:
+        """Keep an error from inside a graph for `raise_fault`."""
+
+    def simulator(self) -> Simulator:
+        """Copies of these environments to look ahead in. Raises InputError if there can be none."""
+
     def snapshot(self) -> Arrays: ...
 
     def restore(self, arrays: Arrays) -> None: ...
 
     def close(self) -> None: ...
+
+
+def ask_python(
+    envs: EnvBatch, function: Callable[..., np.ndarray], inputs: list[Any], fallback: np.ndarray
+) -> tf.Tensor:
+    """Call a function that steps copies of `envs` from a graph. Its errors stay their own."""
+
+    def guarded(*arrays: np.ndarray) -> np.ndarray:
+        try:
+            return function(*arrays).astype(fallback.dtype)
+        except BaseException as error:
+            envs.fail(error)
+            return fallback
+
+    return tf.ensure_shape(tf.numpy_function(guarded, inputs, fallback.dtype), fallback.shape)

@@ -6,7 +6,9 @@ import numpy as np
 import tensorflow as tf
 from gymnasium.spaces import Box, Discrete, Space
 
+from tfagents_lite.envs.capped import CappedEnv
 from tfagents_lite.envs.compiled import CompiledEnv
+from tfagents_lite.envs.sparse import CART_POLE_STEPS
 
 Step = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
 
@@ -55,6 +57,21 @@ class CartPole(CompiledEnv):
         state += self.SECONDS * tf.stack([speed, speed_rate, spin, spin_rate], axis=1)
         failed = (tf.abs(state[:, 0]) > self.TRACK_END) | (tf.abs(state[:, 2]) > self.FALLEN)
         return state, tf.ones_like(speed), failed
+
+
+class SparseCartPole(CappedEnv):
+    """SparseCartPole-v0."""
+
+    observation_space, action_space = CartPole.observation_space, CartPole.action_space
+
+    def __init__(self, sparse: bool = True, max_steps: int = CART_POLE_STEPS):
+        super().__init__(max_steps, sparse)
+
+    def begin(self, count: int, seed: tf.Tensor) -> tf.Tensor:
+        return CartPole().reset(count, seed)
+
+    def move(self, state: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> Step:
+        return CartPole().step(state, action, seed)
 
 
 class Acrobot(CompiledEnv):

@@ -9,6 +9,7 @@ from gymnasium import Space
 
 from tfagents_lite import seeds, state
 from tfagents_lite.envs.batch import EPISODE_LOG_SIZE, Episode, Outcome
+from tfagents_lite.envs.simulators import CompiledSimulator
 from tfagents_lite.errors import InputError, TrainingError
 from tfagents_lite.graphs import counter, where_rows
 from tfagents_lite.spaces import MASK, Observation, Spaces
@@ -63,6 +64,7 @@ class CompiledBatch:
         self.num_envs = num_envs
         self.max_episode_steps = limit or env.max_episode_steps
         self.broke_episodes = False
+        self._error: BaseException | None = None
 
         first = env.reset(num_envs, seeds.at(seed, 0))
         spaces = Spaces(env.observation_space, env.action_space)
@@ -124,9 +126,26 @@ class CompiledBatch:
         return [Episode(int(step), total, int(length)) for step, total, length in rows]
 
     def raise_fault(self, where: str) -> None:
+        error, self._error = self._error, None
+        if error is not None:
+            raise error
         if not self.healthy:
             fault = _FAULTS[int(np.argmax(self._faults.numpy()))]
             raise TrainingError(f"The environment gave {fault} {where}.")
+
+    def fail(self, error: BaseException) -> None:
+        self._error = error
+
+    def simulator(self) -> CompiledSimulator:
+        def step(before: Any, action: tf.Tensor, seed: tf.Tensor) -> Any:
+            after, reward, terminated = self._env.step(before, action, seed)
+            observation = self._observe(after, action.shape[0])
+            return after, observation, tf.cast(reward, tf.float64), tf.cast(terminated, tf.bool)
+
+        def live() -> tuple[Any, np.ndarray]:
+            return self._state, self._lengths.numpy()
+
+        return CompiledSimulator(live, step, self.max_episode_steps)
 
     def snapshot(self) -> state.Arrays:
         return state.snapshot(self._parts())
@@ -151,19 +170,21 @@ class CompiledBatch:
     def _read_state(self) -> Any:
         return tf.nest.map_structure(tf.convert_to_tensor, self._state)
 
-    def _observe(self, env_state: Any) -> Observation:
+    def _observe(self, env_state: Any, count: int = 0) -> Observation:
         flat = self.spaces.flatten(self._env.observe(env_state), self._env.action_mask(env_state))
         return {
-            name: self._shaped(name, tf.cast(flat[name], spec.dtype), tuple(spec.shape[1:]))
+            name: self._shaped(name, tf.cast(flat[name], spec.dtype), tuple(spec.shape[1:]), count)
             for name, spec in self.spaces.inputs.items()
         }
 
-    def _shaped(self, name: str, tensor: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:
-        expected = (self.num_envs, *shape)
+    def _shaped(
+        self, name: str, tensor: tf.Tensor, shape: tuple[int, ...], count: int = 0
+    ) -> tf.Tensor:
+        expected = (count or self.num_envs, *shape)
         if not tensor.shape.is_compatible_with(expected):
             raise InputError(
                 f"{type(self._env).__name__} gave {name} of shape {tensor.shape} for "
-                f"{self.num_envs} environments. It should have shape {expected}."
+                f"{expected[0]} environments. It should have shape {expected}."
             )
         return tf.ensure_shape(tensor, expected)
 

@@ -45,8 +45,8 @@ class Frames(gym.Wrapper):
         entries |= {key: stack.space for key, stack in self._stacks.items()}
         self.observation_space = entries[None] if None in entries else Dict(list(entries.items()))
 
-    def reset(self, **arguments: Any) -> Any:
-        observation, info = self.env.reset(**arguments)
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        observation, info = self.env.reset(seed=seed, options=options)
         return self._framed(observation, first=True), info
 
     def step(self, action: Any) -> Any:

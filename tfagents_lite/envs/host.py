@@ -10,8 +10,9 @@ import tensorflow as tf
 from tfagents_lite import seeds
 from tfagents_lite.envs.batch import Episode, Outcome
 from tfagents_lite.envs.packet import Packet
-from tfagents_lite.envs.pools import Pool, Start
+from tfagents_lite.envs.pools import LocalPool, Pool, Start
 from tfagents_lite.envs.reader import ObservationReader, find_mask
+from tfagents_lite.envs.simulators import HostSimulator
 from tfagents_lite.errors import InputError, TrainingError
 from tfagents_lite.graphs import counter
 from tfagents_lite.spaces import Observation, Spaces
@@ -120,6 +121,18 @@ class HostBatch:
             error.add_note(f"Raised by the environment {where}.")
             raise error
 
+    def fail(self, error: BaseException) -> None:
+        self._error = error
+
+    def simulator(self) -> HostSimulator:
+        if not isinstance(self._pool, LocalPool):
+            raise InputError(
+                "Search and relative_reward look ahead in copies, and workers, vector environments "
+                "and the Atari emulator cannot be copied. Give an id or a function, and no workers."
+            )
+        envs = self._pool.envs
+        return HostSimulator(envs, self.spaces, self._limit, lambda i: self._open[i].length)
+
     def snapshot(self) -> Arrays:
         arrays = {f"observation/{i}": v.numpy() for i, v in enumerate(self._observation)}
         for i, episode in enumerate(self._open):
@@ -180,6 +193,8 @@ class HostBatch:
     def _guarded_step(self, actions: np.ndarray, step: np.ndarray) -> np.ndarray:
         """Keep an exception for `raise_fault`, since TensorFlow would turn it into its own."""
         try:
+            if self._error is not None:
+                raise self._error
             self._step(actions.copy(), step)
         except BaseException as error:
             self._error = error

@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 
 from tfagents_lite.configs.imports import import_module, require_importable
 from tfagents_lite.errors import InputError, first_line, missing_extra, suggest
+from tfagents_lite.registration import NAMESPACE
 
 _EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "pygame": "video"}  # word in the error: extra
 
@@ -23,7 +24,13 @@ def look_up(name: str) -> EnvSpec | Callable[..., Any]:
     module = import_module(module_name) if colon else None
     env_id = env_id if colon else module_name
     if env_id not in gym.registry and not hasattr(module, env_id):
-        _register_atari(env_id)
+        if any(
+            spec.namespace == NAMESPACE and env_id in (spec.name, _short_id(spec))
+            for spec in gym.registry.values()
+        ):
+            env_id = f"{NAMESPACE}/{env_id}"
+        else:
+            _register_atari(env_id)
     if env_id in gym.registry:
         return gym.registry[env_id]
     if callable(found := getattr(module, env_id, None)):
@@ -36,7 +43,10 @@ def look_up(name: str) -> EnvSpec | Callable[..., Any]:
         latest = find_highest_version(namespace, base)
         if version is None and latest is not None:
             return gym.registry[get_env_id(namespace, base, latest)]
-    nearest = suggest(env_id, [*reversed(gym.registry), *(vars(module) if module else ())])
+    nearest = suggest(
+        env_id,
+        [*map(_short_id, reversed(gym.registry.values())), *(vars(module) if module else ())],
+    )
     mend = nearest or " Give a Gymnasium id, module:Id or module:function."
     raise InputError(f"There is no environment named {name}.{mend}")
 
@@ -49,9 +59,9 @@ def _register_atari(env_id: str) -> None:
             raise missing_extra(env_id, "atari") from None
 
 
-def make(target: EnvSpec | Callable[..., Any], arguments: dict[str, Any]) -> Any:
+def make(target: EnvSpec | Callable[..., Any], arguments: dict[str, Any], name: str = "") -> Any:
     """Make one environment from what `look_up` found."""
-    name = target.id if isinstance(target, EnvSpec) else getattr(target, "__name__", "the factory")
+    name = name or getattr(target, "id", "") or getattr(target, "__name__", "the factory")
     try:
         return gym.make(target, **arguments) if isinstance(target, EnvSpec) else target(**arguments)
     except gym.error.DependencyNotInstalled as error:
@@ -77,8 +87,13 @@ def preset_id(env: object, arguments: object) -> str:
     target = look_up(env) if isinstance(env, str) else getattr(env, "spec", env)
     if is_atari(target, arguments if isinstance(arguments, dict) else {}):
         return "ALE/"
-    named = target.id if isinstance(target, EnvSpec) and isinstance(env, str) else ""
-    return named.removeprefix("ALE/")
+    if not (isinstance(target, EnvSpec) and isinstance(env, str)) or target.namespace == "ALE":
+        return ""
+    return _short_id(target)
+
+
+def _short_id(spec: EnvSpec) -> str:
+    return spec.id.removeprefix(f"{NAMESPACE}/")
 
 
 def make_rendering(

@@ -13,6 +13,7 @@ from tfagents_lite.envs import atari, lookup
 from tfagents_lite.envs.copying import copy_env
 from tfagents_lite.envs.frames import Frames
 from tfagents_lite.errors import InputError
+from tfagents_lite.registration import OWN_TWINS
 
 
 def settled(target: object, config: Config) -> Config:
@@ -33,13 +34,21 @@ def make_env(
 ) -> Any:
     if isinstance(target, EnvSpec) and lookup.is_atari(target, config.env_args):
         return atari.make_game(target, atari.settled(target, config), render_mode)
-    arguments = dict(config.env_args)
-    if config.max_episode_steps and isinstance(target, EnvSpec):
-        # Only `gymnasium.make` can lengthen the time limit of an id.
-        arguments["max_episode_steps"] = config.max_episode_steps
+    arguments = arguments_for(target, config)
     if render_mode:
         return framed(lookup.make_rendering(target, arguments, render_mode), config)
     return framed(lookup.make(target, arguments), config)
+
+
+def arguments_for(target: object, config: Config) -> dict[str, Any]:
+    """Only `gymnasium.make` can lengthen the time limit of an id, so the limit goes to it.
+
+    The toolkit's own environments apply it themselves, since their last step pays.
+    """
+    if not (config.max_episode_steps and isinstance(target, EnvSpec)):
+        return config.env_args
+    name = "max_steps" if target.entry_point in OWN_TWINS else "max_episode_steps"
+    return config.env_args | {name: config.max_episode_steps}
 
 
 def make_copy(env: Any, config: Config) -> Any:

@@ -43,22 +43,22 @@ class LocalPool:
     resets_singly = True
 
     def __init__(self, envs: Sequence[gym.Env]):
-        self._envs = envs
+        self.envs = envs
         self.num_envs = len(envs)
         self.observation_space = envs[0].observation_space
         self.action_space = envs[0].action_space
         self.max_episode_steps = _time_limit(envs[0])
 
     def reset(self, seeds: dict[int, int]) -> dict[int, Start]:
-        return {index: self._envs[index].reset(seed=seed) for index, seed in seeds.items()}
+        return {index: self.envs[index].reset(seed=seed) for index, seed in seeds.items()}
 
     restart = reset
 
     def step(self, actions: dict[int, Any]) -> dict[int, Step]:
-        return {index: self._envs[index].step(action) for index, action in actions.items()}
+        return {index: self.envs[index].step(action) for index, action in actions.items()}
 
     def close(self) -> None:
-        for env in self._envs:
+        for env in self.envs:
             env.close()
 
 

@@ -11,6 +11,7 @@ from gymnasium.vector import VectorEnv
 
 from tfagents_lite.configs import literals
 from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.imports import import_object
 from tfagents_lite.envs import lookup, making
 from tfagents_lite.envs.atari import AtariPool
 from tfagents_lite.envs.batch import EnvBatch
@@ -20,6 +21,7 @@ from tfagents_lite.envs.host import HostBatch
 from tfagents_lite.envs.pools import LocalPool, Pool, ProcessPool
 from tfagents_lite.envs.vector import pool_of
 from tfagents_lite.errors import InputError
+from tfagents_lite.registration import OWN_TWINS
 
 _LARGEST_EVALUATION_BATCH = 1024
 _LARGEST_ATARI_EVALUATION_BATCH = 5
@@ -96,10 +98,18 @@ class EnvSource:
         spec, config = self._target, self.config
         if config.env_backend == "gymnasium" or not isinstance(spec, EnvSpec):
             return None
+        changed = spec.kwargs or spec.additional_wrappers or config.render or config.workers
+        if changed or making.wants_frames(config) or config.end_on_life_loss:
+            return None
+        if own := OWN_TWINS.get(str(spec.entry_point)):
+            arguments = making.arguments_for(spec, config)
+            return (
+                None
+                if "render_mode" in arguments
+                else lookup.make(import_object(own), arguments, spec.id)
+            )
         twin = TWINS.get(str(spec.entry_point))
-        changed = spec.kwargs or spec.additional_wrappers or config.env_args
-        changed = changed or making.wants_frames(config) or config.end_on_life_loss
-        if twin is None or changed or config.render or config.workers:
+        if twin is None or config.env_args:
             return None
         env = twin()
         env.max_episode_steps = spec.max_episode_steps

@@ -51,10 +51,10 @@ def filming(name: str, config: Config, file: Path) -> Iterator[gym.Env]:
             next(writer)
             return stack.enter_context(contextlib.closing(writer))
 
-        yield _Filmed(env, open_writer)
+        yield Filmed(env, open_writer)
 
 
-class _Filmed(gym.Wrapper):
+class Filmed(gym.Wrapper):
     def __init__(self, env: gym.Env, open_writer: Any):
         super().__init__(env)
         self._open_writer = open_writer

@@ -15,6 +15,7 @@ from tfagents_lite.errors import InputError, first_line
 from tfagents_lite.networks import own
 from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.networks.pixels import cnn_for, convolve
+from tfagents_lite.networks.recurrent import convolve_context, gru_step
 from tfagents_lite.spaces import frames_first, is_image
 
 
@@ -50,37 +51,76 @@ class NetworkBuilder:
 
         return self._model("dueling", self._own_or_hidden, head)
 
-    def critic(self) -> keras.Model:
-        """A state's value, [B, 1]."""
-        return self._model("critic", self._hidden, lambda features: self._dense(features, 1))
+    def recurrent_actor(self, size: int, output_gain: float) -> tuple[keras.Model, Any]:
+        """A GRU and a linear layer, and the model that gives its first state, if any does."""
+        config: Any = self._config
+        names = list(self._encoder.spaces.leaves)
+        for name in config.context:
+            if name not in names:
+                raise InputError(f"context must name entries among {', '.join(names)}, got {name}.")
+        inputs, state = self._inputs(), keras.Input((config.recurrent_units,))
+        seen = {n: x for n, x in zip(names, inputs, strict=True) if n not in config.context}
+        if self._own is None:
+            features = _joined(self._convolved(seen or dict(zip(names, inputs, strict=True))))
+        else:
+            features = self._apply_own(self._own, inputs)
+        following = gru_step(features, state, self._seeds)
+        outputs = [self._dense(following, size, gain=output_gain), following]
+        actor = keras.Model([*inputs, state], outputs, name="actor")
+        return actor, self._context_encoder(names) if config.context else None
+
+    def critic(self, state_size: int = 0) -> keras.Model:
+        """A state's value, [B, 1]. A recurrent actor's state may follow the encoder's outputs."""
+        inputs = self._inputs() + ([keras.Input((state_size,))] if state_size else [])
+        return keras.Model(inputs, self._dense(self._hidden(inputs), 1), name="critic")
 
     def twin_critics(self, action_size: int) -> keras.Model:
         """Two independent values [B, 2], of the encoder's outputs followed by an action."""
-        inputs = [keras.Input(shape) for shape in (*self._encoder.feature_shapes, (action_size,))]
+        inputs = [*self._inputs(), keras.Input((action_size,))]
         values = [self._dense(self._hidden(inputs), 1) for _ in range(2)]
         return keras.Model(inputs, layers.Concatenate()(values), name="twin_critics")
 
     def _model(self, name: str, body: Callable[..., Any], head: Callable[..., Any]) -> keras.Model:
-        inputs = [keras.Input(shape) for shape in self._encoder.feature_shapes]
+        inputs = self._inputs()
         return keras.Model(inputs, head(body(inputs)), name=name)
+
+    def _inputs(self) -> list[Any]:
+        return [keras.Input(shape) for shape in self._encoder.feature_shapes]
+
+    def _context_encoder(self, names: list[str]) -> keras.Model:
+        config: Any = self._config
+        inputs = self._inputs()
+        seen = {n: x for n, x in zip(names, inputs, strict=True) if n in config.context}
+        if config.context_encoder == "cnn":
+            features = _joined([convolve_context(x, n, self._seeds) for n, x in seen.items()])
+        else:
+            features = self._dense(_joined(list(seen.values())), config.recurrent_units, "relu")
+            features = layers.Dropout(config.context_dropout, seed=next(self._seeds))(features)
+        return keras.Model(inputs, self._dense(features, config.recurrent_units), name="context")
 
     def _own_or_hidden(self, inputs: list[Any]) -> Any:
         return self._hidden(inputs) if self._own is None else self._apply_own(self._own, inputs)
 
     def _hidden(self, inputs: list[Any]) -> Any:
         """Images pass through a CNN. Hidden layers follow, unless there is nothing but those."""
-        spaces, cnn, inputs = self._encoder.spaces, self._config.cnn, list(inputs)
-        convolved = 0
-        for position, (name, (_, space)) in enumerate(spaces.leaves.items()):
-            if name in spaces.pictures or (cnn and is_image(space)):
-                inputs[position] = convolve(inputs[position], cnn_for(space, cnn), self._seeds)
-                convolved += 1
-        if cnn and not convolved:
-            raise InputError("cnn needs images: uint8 observations from 0 to 255. Drop it.")
-        features = _joined(inputs)
-        for units in () if convolved == len(inputs) else self._config.hidden_units:
+        leaves = self._encoder.spaces.leaves
+        parts = self._convolved(dict(zip(leaves, inputs, strict=False))) + inputs[len(leaves) :]
+        only_images = all(part is not x for part, x in zip(parts, inputs, strict=True))
+        features = _joined(parts)
+        for units in () if only_images else self._config.hidden_units:
             features = self._dense(features, units, self._config.activation)
         return features
+
+    def _convolved(self, inputs: dict[str, Any]) -> list[Any]:
+        spaces, cnn = self._encoder.spaces, self._config.cnn
+        images = {name: space for name, (_, space) in spaces.leaves.items() if is_image(space)}
+        if cnn and not images:
+            raise InputError("cnn needs images: uint8 observations from 0 to 255. Drop it.")
+        chosen = images if cnn else spaces.pictures
+        return [
+            convolve(x, cnn_for(chosen[name], cnn), self._seeds) if name in chosen else x
+            for name, x in inputs.items()
+        ]
 
     def _dense(
         self, features: Any, units: int, activation: str | None = None, gain: float = 1.0

@@ -1,6 +1,7 @@
 """Heads whose actions are drawn from a distribution. No other module imports TFP."""
 
 import math
+from typing import Any
 
 import keras
 import numpy as np
@@ -25,6 +26,10 @@ class Stochastic(Head):
 
     def sample(self, outputs: tf.Tensor, legal: tf.Tensor | None, seed: tf.Tensor) -> tf.Tensor:
         return self.distribution(outputs, legal).sample(seed=seed)
+
+    def softened(self, outputs: tf.Tensor, legal: Any, temperature: float) -> tfd.Distribution:
+        """The distribution whose density is this one's to the power 1 / `temperature`."""
+        return self.distribution(outputs / temperature, legal)
 
     def overshoot(self, distribution: tfd.Distribution) -> tf.Tensor | float:
         """For each sample, the squared distance by which its mean lies outside the space."""
@@ -93,6 +98,10 @@ class Gaussian(Stochastic):
 
     def distribution(self, outputs: tf.Tensor, legal: None) -> tfd.Distribution:
         return tfd.Independent(tfd.Normal(outputs, tf.exp(self.log_std.value)), 1)
+
+    def softened(self, outputs: tf.Tensor, legal: None, temperature: float) -> tfd.Distribution:
+        spread = tf.exp(self.log_std.value) * math.sqrt(temperature)
+        return tfd.Independent(tfd.Normal(outputs, spread), 1)
 
     def overshoot(self, distribution: tfd.Distribution) -> tf.Tensor:
         """Far outside, all samples are clipped to one action and no gradient leads back."""

@@ -10,8 +10,9 @@ import tensorflow as tf
 
 from tfagents_lite import seeds
 from tfagents_lite.errors import InputError
-from tfagents_lite.policies.policy import Policy
-from tfagents_lite.spaces import MASK, Observation, Spaces
+from tfagents_lite.policies.policy import STATE, Policy
+from tfagents_lite.spaces import MASK, Observation
+from tfagents_lite.state import Arrays
 
 
 class Actor:
@@ -24,50 +25,79 @@ class Actor:
         self._policy = policy
         self._key, self._draws = seeds.derive(seed, "act"), itertools.count()
 
-    def __call__(self, observation: Any, action_mask: Any, *, deterministic: bool) -> Any:
-        choose = self._best if deterministic else self._sample_next
-        return act_with(choose, self._policy.spaces, observation, action_mask)
+    def __call__(self, *inputs: Any, deterministic: bool) -> Any:
+        return act_with(self._best if deterministic else self._sample_next, self._policy, *inputs)
 
-    def _sample_next(self, observation: Observation) -> tf.Tensor:
+    def _sample_next(self, observation: Observation) -> Any:
         return self._sample(observation, seeds.at(self._key, next(self._draws)))
 
     @cached_property
-    def _best(self) -> Callable[..., tf.Tensor]:
-        return self._traced(lambda observation: self._policy(observation))
+    def _best(self) -> Callable[..., Any]:
+        return self._traced(lambda observation: self._policy.play(observation))
 
     @cached_property
-    def _sample(self) -> Callable[..., tf.Tensor]:
-        def sample(observation: Observation, seed: tf.Tensor) -> tf.Tensor:
-            return self._policy.decoder(self._policy.sample_action(observation, seed))
+    def _sample(self) -> Callable[..., Any]:
+        def sample(observation: Observation, seed: tf.Tensor) -> Any:
+            return self._policy.play_sample(observation, seed)
 
         return self._traced(sample, tf.TensorSpec([2], tf.int32))
 
-    def _traced(self, function: Callable[..., tf.Tensor], *others: tf.TensorSpec) -> Any:
-        inputs = dict(self._policy.spaces.inputs)
+    def _traced(self, function: Callable[..., Any], *others: tf.TensorSpec) -> Any:
+        inputs = self._policy.spaces.inputs | self._policy.memory_specs
         return tf.function(function, autograph=False).get_concrete_function(inputs, *others)
 
 
-def act_with(
-    choose: Callable[[Observation], tf.Tensor], spaces: Spaces, observation: Any, action_mask: Any
-) -> Any:
-    """Check and batch a raw observation, and return as many actions as it held."""
+def act_with(play: Callable[[Observation], Any], policy: Any, *inputs: Any) -> Any:
+    """As many actions as the observation held, and with them the states of a recurrent policy."""
+    batch, many = batched(policy, *inputs)
+    action, memory = play({name: tf.constant(array) for name, array in batch.items()})
+    results = [x.numpy() if many else x.numpy()[0] for x in (action, *memory.values())]
+    return tuple(results) if memory else results[0]
+
+
+def first_state(policy: Any, observation: Any) -> np.ndarray | None:
+    """A recurrent policy's state for one first observation, or the states for a batch."""
+    if not policy.memory_specs:
+        return None
+    spaces = policy.spaces
+    specs = {name: spaces.inputs[name] for name in spaces.leaves}
+    batch, many = _checked(specs, spaces.flatten(observation, action_mask=()))
+    state = policy.begin({name: tf.constant(array) for name, array in batch.items()})[STATE].numpy()
+    return state if many else state[0]
+
+
+def batched(policy: Any, observation: Any, action_mask: Any, state: Any) -> tuple[Arrays, bool]:
+    """Check a raw observation and give it a batch axis. Also return whether it had one."""
+    spaces = policy.spaces
     if action_mask is not None and not spaces.mask_dtype:
         raise InputError("This policy was trained without action masks. Drop action_mask.")
+    if policy.memory_specs and state is None:
+        raise InputError(
+            "This policy is recurrent. Begin an episode with state = initial_state(observation), "
+            "and go on with action, state = act(observation, state=state)."
+        )
+    if state is not None and not policy.memory_specs:
+        raise InputError("This policy is not recurrent. Drop state.")
     if isinstance(action_mask, tuple):  # Gymnasium's form for MultiDiscrete actions
         action_mask = np.hstack(action_mask)
-    flat = spaces.flatten(observation, action_mask)
+    flat = spaces.flatten(observation, action_mask) | {STATE: state}
+    batch, many = _checked(spaces.inputs | policy.memory_specs, flat)
+    if spaces.mask_dtype and not spaces.playable(batch[MASK]).all():
+        raise InputError("action_mask leaves no legal action.")
+    return batch, many
+
+
+def _checked(specs: dict[str, tf.TensorSpec], values: dict[str, Any]) -> tuple[Arrays, bool]:
     batch, batch_shapes = {}, set()
-    for name, spec in spaces.inputs.items():
-        value, shape = np.asarray(flat[name], spec.dtype.as_numpy_dtype), tuple(spec.shape[1:])
+    for name, spec in specs.items():
+        value, shape = np.asarray(values[name], spec.dtype.as_numpy_dtype), tuple(spec.shape[1:])
         if shape not in (value.shape, value.shape[1:]):
             raise InputError(
-                f"{name} must have shape {shape}, or a batch axis before that, got {value.shape}."
+                f"{spec.name} must have shape {shape}, or a batch axis before that, "
+                f"got {value.shape}."
             )
         batch_shapes.add(value.shape[: value.ndim - len(shape)])
-        batch[name] = tf.constant(value.reshape(-1, *shape))
+        batch[name] = value.reshape(-1, *shape)
     if len(batch_shapes) > 1:
         raise InputError(f"The inputs disagree on the batch size: {sorted(batch_shapes)}.")
-    if spaces.mask_dtype and not spaces.playable(batch[MASK].numpy()).all():
-        raise InputError("action_mask leaves no legal action.")
-    actions = choose(batch).numpy()
-    return actions if batch_shapes.pop() else actions[0]
+    return batch, bool(batch_shapes.pop())

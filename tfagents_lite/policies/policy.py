@@ -10,6 +10,10 @@ from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.networks.heads import Head
 from tfagents_lite.spaces import MASK, Observation
 
+# Entries that travel with an observation: a recurrent policy's state before the step, and
+# whether the step is its episode's first. No input's name begins with an underscore.
+STATE, FIRST = "_state", "_first"
+
 
 @keras.saving.register_keras_serializable("tfagents_lite")
 class Policy(keras.Model):
@@ -23,11 +27,38 @@ class Policy(keras.Model):
         self.spaces = encoder.spaces
         self.encoder, self.network, self.head = encoder, network, head
         self.decoder = ActionDecoder(self.spaces)
+        self.memory_specs: dict[str, tf.TensorSpec] = {}
         self.built = True
 
     def call(self, observation: Any, action_mask: Any = None) -> tf.Tensor:
-        observation = self.spaces.flatten(observation, action_mask)
-        return self.decoder(self.head(self.scores(observation), self.legal(observation)))
+        return self.play(self.spaces.flatten(observation, action_mask))[0]
+
+    def begin(self, observation: Observation) -> Observation:
+        """The memory to add to an episode's first observation. A feed-forward policy has none."""
+        return {}
+
+    def step(self, observation: Observation, training: bool = False) -> Any:
+        """The scores, and the memory to add to the next observation."""
+        return self.network(self.encoder(observation), training=training), {}
+
+    def play(self, observation: Observation, *_: Any) -> Any:
+        """The environment's best actions, and the next memory."""
+        scores, memory = self.step(observation)
+        return self.decoder(self.head(scores, self.legal(observation))), memory
+
+    def play_sample(self, observation: Observation, seed: tf.Tensor) -> Any:
+        """As `play`, with random actions."""
+        scores, memory = self.step(observation)
+        return self.decoder(self.head.sample(scores, self.legal(observation), seed)), memory
+
+    def unroll(
+        self, observation: Observation, steps: int, training: bool = False, restarts: bool = False
+    ) -> tf.Tensor:
+        """The scores of sequences of `steps` rows, time first. Gradients pass along each.
+
+        With `restarts`, an episode may begin anywhere in a sequence.
+        """
+        return self.scores(observation, training)
 
     def sample_action(self, observation: Observation, seed: tf.Tensor) -> tf.Tensor:
         """Random actions, in the agent's units."""
@@ -39,7 +70,7 @@ class Policy(keras.Model):
 
     def scores(self, observation: Observation, training: bool = False) -> tf.Tensor:
         """The network's outputs: action values, logits or means."""
-        return self.network(self.encoder(observation), training=training)
+        return self.step(observation, training)[0]
 
     def legal(self, observation: Observation) -> tf.Tensor | None:
         """The observation's action mask as booleans, or None where there is none."""

@@ -1,7 +1,7 @@
 """Export a policy as a SavedModel that needs TensorFlow alone, and load one."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from tfagents_lite import storage
 from tfagents_lite.errors import InputError, first_line
-from tfagents_lite.policies.acting import act_with
-from tfagents_lite.policies.policy import Policy
-from tfagents_lite.spaces import Spaces
+from tfagents_lite.policies.acting import act_with, first_state
+from tfagents_lite.policies.policy import STATE, Policy
+from tfagents_lite.spaces import Observation, Spaces
 
 DESCRIPTION = Path("assets.extra", "tfagents_lite.json")
 
@@ -22,18 +22,34 @@ def export_policy(policy: Policy, folder: Path, environment: Mapping[str, Any]) 
     if folder.exists() and not is_policy(folder) and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} holds something other than a policy. Export to another folder.")
 
-    def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"action": policy(dict(zip(policy.spaces.inputs, inputs, strict=True)))}
-
-    serving = tf.function(serve, list(policy.spaces.inputs.values()), autograph=False)
     root = tf.Module()
     root.weights = [variable.value for variable in policy.variables]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with storage.replacing(folder) as scratch:
-        tf.saved_model.save(root, os.fspath(scratch), signatures={"serving_default": serving})
+        tf.saved_model.save(root, os.fspath(scratch), signatures=_signatures(policy))
         (scratch / DESCRIPTION).parent.mkdir()
         description = {**environment, "spaces": policy.spaces.describe()}
         storage.write_versioned(scratch / DESCRIPTION, description)
+
+
+def _signatures(policy: Policy) -> dict[str, Any]:
+    def signature(function: Callable[..., Any], specs: dict[str, tf.TensorSpec]) -> Any:
+        def named(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+            outputs = function(dict(zip(specs, inputs, strict=True)))
+            return {name.removeprefix("_"): tensor for name, tensor in outputs.items()}
+
+        return tf.function(named, list(specs.values()), autograph=False)
+
+    def serve(observation: Observation) -> dict[str, tf.Tensor]:
+        action, memory = policy.play(observation)
+        return {"action": action, **memory}
+
+    inputs = policy.spaces.inputs
+    signatures = {"serving_default": signature(serve, inputs | policy.memory_specs)}
+    if policy.memory_specs:
+        observed = {name: inputs[name] for name in policy.spaces.leaves}
+        signatures["initial_state"] = signature(policy.begin, observed)
+    return signatures
 
 
 def is_policy(folder: Path) -> bool:
@@ -61,19 +77,41 @@ class SavedPolicy(keras.layers.Layer):
             self._root = tf.saved_model.load(os.fspath(folder))  # its signatures die without it
         except Exception as error:
             raise InputError(f"The policy in {folder} is damaged: {first_line(error)}.") from None
+        inputs = self.signatures["serving_default"].structured_input_signature[1]
+        recurrent = "initial_state" in self.signatures
+        self.memory_specs = {STATE: inputs["state"]} if recurrent else {}
         self.built = True
 
     @property
     def signatures(self) -> Mapping[str, Any]:
         return self._root.signatures
 
-    def call(self, observation: Any, action_mask: Any = None) -> tf.Tensor:
-        flat = self.spaces.flatten(observation, action_mask)
-        inputs = {
-            name: tf.cast(flat[name], spec.dtype) for name, spec in self.spaces.inputs.items()
-        }
-        return self.signatures["serving_default"](**inputs)["action"]
+    def call(self, observation: Any, action_mask: Any = None, state: Any = None) -> Any:
+        """The actions, and for a recurrent policy also the next states."""
+        if self.memory_specs and state is None:
+            raise InputError("This policy is recurrent. Pass state=, from initial_state at first.")
+        action, memory = self.play(self.spaces.flatten(observation, action_mask) | {STATE: state})
+        return (action, memory[STATE]) if memory else action
 
-    def act(self, observation: Any, *, action_mask: Any = None) -> Any:
-        """The action for one raw observation, or the actions for a batch."""
-        return act_with(self.call, self.spaces, observation, action_mask)
+    def act(self, observation: Any, *, action_mask: Any = None, state: Any = None) -> Any:
+        """As `Agent.act`."""
+        return act_with(self.play, self, observation, action_mask, state)
+
+    def initial_state(self, observation: Any) -> Any:
+        """As `Agent.initial_state`."""
+        return first_state(self, observation)
+
+    def begin(self, observation: Observation) -> Observation:
+        return (
+            {STATE: self._run("initial_state", observation)["state"]} if self.memory_specs else {}
+        )
+
+    def play(self, observation: Observation, *_: Any) -> Any:
+        outputs = self._run("serving_default", observation)
+        return outputs["action"], {STATE: outputs["state"]} if self.memory_specs else {}
+
+    def _run(self, name: str, observation: Observation) -> dict[str, tf.Tensor]:
+        signature = self.signatures[name]
+        given = {"state": observation.get(STATE)} | observation
+        specs = signature.structured_input_signature[1]
+        return signature(**{key: tf.cast(given[key], spec.dtype) for key, spec in specs.items()})

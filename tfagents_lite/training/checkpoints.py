@@ -1,6 +1,6 @@
 """Checkpoint files: one .npz of plain arrays each, named by its step.
 
-Sealed arrays, the frames of image replay, lie beside them in `segments/`, and are written once.
+Sealed arrays, such as the frames of image replay, are written once, into `segments/`.
 """
 
 import contextlib
@@ -43,14 +43,16 @@ def listed(folder: Path) -> dict[int, Path]:
     return dict(sorted(found.items(), reverse=True))
 
 
-def read_newest(folder: Path) -> Arrays:
+def read_newest(folder: Path, *, frames: bool = True) -> Arrays:
     """The newest checkpoint that is whole. The archives' checksums reveal damage.
 
     Checkpoints share segments. If a lost one leaves none whole, the newest comes without frames.
     """
-    for with_segments in (True, False):
+    for with_segments in (True, False) if frames else (False,):
         for path in listed(folder).values():
-            if (arrays := read(path, quiet=not with_segments, segments=with_segments)) is not None:
+            if (
+                arrays := read(path, quiet=frames != with_segments, segments=with_segments)
+            ) is not None:
                 return arrays
     raise InputError(f"{folder} holds no checkpoint that can be read. Restore it from a copy.")
 

@@ -1,14 +1,15 @@
 """Play whole episodes with a policy that does not explore."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import tensorflow as tf
 
 from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.graphs import Program
+from tfagents_lite.policies.search import SearchingPlayer
 from tfagents_lite.spaces import Observation
 
 LONGEST_EPISODE = 10_000  # steps, where the environment has no time limit
@@ -44,14 +45,23 @@ class Evaluation:
         )
 
 
+class Player(Protocol):
+    """What plays an evaluation. See `Policy`. `playing` marks the episodes that still count."""
+
+    def begin(self, observation: Observation) -> Observation: ...
+
+    def play(self, observation: Observation, playing: tf.Tensor, step: tf.Tensor) -> Any: ...
+
+
 class Evaluator:
     """Plays in rounds of one episode in each environment, so short ones are not favoured."""
 
-    def __init__(self, policy: Callable[[Observation], tf.Tensor], envs: EnvBatch):
+    def __init__(self, player: Player, envs: EnvBatch):
         self.envs = envs
-        self._policy = policy
+        self._player = player
         self._limit = envs.max_episode_steps or LONGEST_EPISODE
-        self._program = Program(self._play_round, 1, xla=envs.compiled)
+        xla = envs.compiled and not isinstance(player, SearchingPlayer)
+        self._program = Program(self._play_round, 1, xla=xla)
         self._warned = False
 
     def __call__(self, episodes: int, seed: int) -> Evaluation:
@@ -79,17 +89,23 @@ class Evaluator:
             return tf.reduce_any(playing) & (step < self._limit) & envs.healthy
 
         def play(
-            step: tf.Tensor, playing: tf.Tensor, returns: tf.Tensor, lengths: tf.Tensor
-        ) -> list[tf.Tensor]:
-            outcome = envs.step(self._policy(envs.observation()), step + 1)
+            step: tf.Tensor, playing: tf.Tensor, returns: tf.Tensor, lengths: tf.Tensor, memory: Any
+        ) -> list[Any]:
+            action, memory = self._player.play(envs.observation() | memory, playing, step)
+            outcome = envs.step(action, step + 1)
             returns += outcome.reward * tf.cast(playing, tf.float64)
             lengths += tf.cast(playing, tf.int64)
-            return [step + 1, playing & ~(outcome.terminated | outcome.truncated), returns, lengths]
+            playing &= ~(outcome.terminated | outcome.truncated)
+            return [step + 1, playing, returns, lengths, shaped(memory)]
+
+        def shaped(memory: Any) -> Any:
+            return {k: tf.ensure_shape(x, (envs.num_envs, *x.shape[1:])) for k, x in memory.items()}
 
         first = [
             tf.constant(0, tf.int64),
             tf.range(envs.num_envs, dtype=tf.int64) < count,
             tf.zeros(envs.num_envs, tf.float64),
             tf.zeros(envs.num_envs, tf.int64),
+            shaped(self._player.begin(envs.observation())),
         ]
-        return tf.while_loop(unfinished, play, first, parallel_iterations=1)[1:]
+        return tf.while_loop(unfinished, play, first, parallel_iterations=1)[1:-1]

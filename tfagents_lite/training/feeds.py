@@ -59,8 +59,8 @@ class ReplayFeed:
         return self._clock.step >= first + bursts * config.train_every
 
     def warming_up(self) -> tf.Tensor:
-        """Whether actions should still be drawn at random."""
-        return self._clock.step < self._config.learning_starts
+        """Whether actions should still be drawn at random. A trained policy knows better."""
+        return self._clock.step < (0 if self._config.init else self._config.learning_starts)
 
     def next_batch(self) -> Batch:
         config, seed = self._config, self._clock.update_seed("replay")
@@ -99,14 +99,20 @@ class TrajectoryFeed:
         self.buffer, self._discount = buffer, discount
 
     @classmethod
-    def of_rollouts(cls, config: Config, spaces: Spaces, steps: int) -> Self:
-        """Each batch is the next `steps` steps of every environment."""
-        return cls(RolloutBuffer(_transition_spec(spaces), config.num_envs, steps), config.discount)
+    def of_rollouts(cls, config: Config, spaces: Spaces, steps: int, extras: Any = ()) -> Self:
+        """Each batch is the next `steps` steps of every environment.
+
+        `extras` holds the specs of entries that the agent adds to each observation.
+        """
+        buffer = RolloutBuffer(_transition_spec(spaces, extras), config.num_envs, steps)
+        return cls(buffer, config.discount)
 
     @classmethod
-    def of_episodes(cls, config: Config, spaces: Spaces, count: int, longest: int) -> Self:
+    def of_episodes(
+        cls, config: Config, spaces: Spaces, count: int, longest: int, extras: Any = ()
+    ) -> Self:
         """Each batch is `count` whole episodes, padded to `longest` steps."""
-        buffer = EpisodeBuffer(_transition_spec(spaces), config.num_envs, count, longest)
+        buffer = EpisodeBuffer(_transition_spec(spaces, extras), config.num_envs, count, longest)
         return cls(buffer, config.discount)
 
     def add(self, transition: Transition) -> None:
@@ -133,8 +139,8 @@ class TrajectoryFeed:
         return {"trajectories": self.buffer}
 
 
-def _transition_spec(spaces: Spaces) -> Transition:
+def _transition_spec(spaces: Spaces, extras: Any = ()) -> Transition:
     """The shapes and dtypes of the transitions that the loop makes."""
     reward, flag = tf.TensorSpec([None], tf.float32), tf.TensorSpec([None], tf.bool)
-    observation = dict(spaces.inputs)
+    observation = spaces.inputs | dict(extras)
     return Transition(observation, spaces.agent_action, reward, observation, flag, flag, flag)

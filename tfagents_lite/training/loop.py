@@ -23,6 +23,7 @@ class Learner(Protocol):
     clock: Clock
     policy: Policy
     metrics: UpdateMetrics
+    calls_python: bool  # while it explores, which XLA cannot
 
     def explore(self, observation: Observation) -> tf.Tensor:
         """Actions to try, in the agent's units."""
@@ -47,14 +48,15 @@ class Loop:
         self._learner, self._envs = learner, envs
         self._learn = self._run_due_updates
         self._program: Callable[..., object]
-        if envs.spaces.pictures and not envs.compiled:
+        whole = envs.compiled and not learner.calls_python
+        if envs.spaces.pictures and not whole:
             self._collect_alone = Program(self._collect_until_due, 2, xla=False)
             self._update_alone = tf.function(self._update, autograph=False).get_concrete_function()
             self._program = self._chunk_in_python
         else:
-            if not envs.compiled:
+            if not whole:
                 self._learn = tf.function(self._learn, autograph=False, jit_compile=True)
-            self._program = Program(self._chunk, 3, xla=envs.compiled)
+            self._program = Program(self._chunk, 3, xla=whole)
         self._program(0, 0, 0)  # compiles, and takes no step
         # Both are bounded, since steps become much slower when updates begin.
         self._chunk_steps, self._chunk_updates = envs.num_envs, 1

@@ -21,6 +21,7 @@ class Optimizers:
         if not variables:
             raise InputError("network has no trainable weights. Unfreeze some of its layers.")
         rate = self._config.learning_rate if rate is None else rate
+        rate = rate if getattr(self._config, "updates", True) else 0.0
         optimizer = Adam(rate, self._config.max_grad_norm)
         optimizer.build(variables)  # now, so that a checkpoint has slots to be restored into
         self._made.append((optimizer, rate))

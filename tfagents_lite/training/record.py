@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,10 @@ class Record:
     period_length: int = 0
     period_seconds: float = 0.0
 
+    warmup_episodes: int = 0  # which `episodes` leaves out
+    recent_returns: Any = dataclasses.field(default_factory=lambda: np.zeros(0))
+    stopped: bool = False  # early, having reached its target or ceased to improve
+
     best_return: float = -math.inf
     best_weights: Arrays = dataclasses.field(default_factory=dict)
 
@@ -36,6 +41,17 @@ class Record:
             self.period_length += episode.length
         self.seconds += seconds
         self.period_seconds += seconds
+
+    def after_warmup(self, episodes: list[Episode], warmup: int) -> list[Episode]:
+        skipped = min(warmup - self.warmup_episodes, len(episodes))
+        self.warmup_episodes += skipped
+        return episodes[skipped:]
+
+    def watch_target(self, episodes: Sequence[Episode], target: float, window: int) -> None:
+        returns = [episode.total_reward for episode in episodes]
+        self.recent_returns = np.append(self.recent_returns, returns)[-window:]
+        if returns and len(self.recent_returns) == window:
+            self.stopped = bool(self.recent_returns.mean() >= target)
 
     def end_period(self, step: int) -> dict[str, float]:
         """The period's figures, with NaN for those that it lacks."""
@@ -65,4 +81,4 @@ class Record:
             if name.startswith(_BEST):
                 self.best_weights[name.removeprefix(_BEST)] = array
             else:
-                setattr(self, name, array.item())
+                setattr(self, name, array if array.ndim else array.item())

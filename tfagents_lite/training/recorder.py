@@ -25,6 +25,8 @@ class Storable(Protocol):
 
     def parts(self) -> Mapping[str, Any]: ...
 
+    def models(self) -> Mapping[str, Any]: ...
+
     def describe(self) -> dict[str, Any]: ...
 
     def export(self, folder: Path) -> None: ...
@@ -73,14 +75,14 @@ class Recorder:
 
     def _export_best(self) -> None:
         """Export the best weights only beside a checkpoint, so that the two always agree."""
-        best, policy = self._agent.record.best_weights, self._agent.policy
+        best, models = self._agent.record.best_weights, self._agent.models()
         if best and best is not self._exported_best:
-            latest = state.snapshot(policy)
-            state.restore(policy, best)
+            latest = state.snapshot(models)
+            state.restore(models, best)
             try:
                 self._agent.export(self._folder / run_folder.BEST_POLICY)
             finally:
-                state.restore(policy, latest)
+                state.restore(models, latest)
             self._exported_best = best
 
 

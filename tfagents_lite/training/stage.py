@@ -8,6 +8,7 @@ from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.errors import InputError
 from tfagents_lite.policies.policy import Policy
+from tfagents_lite.policies.search import SearchingPlayer, TreeSearch
 from tfagents_lite.spaces import Spaces
 from tfagents_lite.state import Arrays
 from tfagents_lite.training.evaluation import Evaluation, Evaluator
@@ -22,15 +23,21 @@ class Stage:
         self.envs: EnvBatch = source.for_training(seeds.derive(source.config.seed, "envs") // 2)
         self.spaces = self.envs.spaces
         self.max_episode_steps = self.envs.max_episode_steps
-        self._evaluators: dict[int, Evaluator] = {}
+        self._evaluation_envs: dict[int, EnvBatch] = {}
+        self._evaluators: dict[tuple[int, TreeSearch | None], Evaluator] = {}
         self._warned = False
 
-    def evaluate(self, policy: Policy, episodes: int, seed: int) -> Evaluation:
+    def evaluate(
+        self, policy: Policy, episodes: int, seed: int, search: TreeSearch | None = None
+    ) -> Evaluation:
         count = self._source.evaluation_size(episodes)
-        if count not in self._evaluators:
-            envs = self._source.for_evaluation(count) or self.envs
-            self._evaluators[count] = Evaluator(policy, envs)
-        evaluator = self._evaluators[count]
+        if count not in self._evaluation_envs:
+            self._evaluation_envs[count] = self._source.for_evaluation(count) or self.envs
+        if (count, search) not in self._evaluators:
+            envs = self._evaluation_envs[count]
+            player = SearchingPlayer(search, envs) if search else policy
+            self._evaluators[count, search] = Evaluator(player, envs)
+        evaluator = self._evaluators[count, search]
         if evaluator.envs is not self.envs:
             return evaluator(episodes, seed)
         interrupted = self.snapshot()  # there is no other environment, so borrow the training one
@@ -59,7 +66,7 @@ class Stage:
         self.envs.restore(arrays)
 
     def close(self) -> None:
-        for envs in {self.envs, *(evaluator.envs for evaluator in self._evaluators.values())}:
+        for envs in {self.envs, *self._evaluation_envs.values()}:
             envs.close()
 
 

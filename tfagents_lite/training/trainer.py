@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import keras
 
@@ -26,9 +26,12 @@ class Trainee(Storable, Protocol):
     config: Any
     metrics: UpdateMetrics
     optimizer: keras.optimizers.Optimizer
+    selects_best_policy: ClassVar[bool]
 
     @property
     def envs(self) -> EnvBatch: ...
+
+    def figures(self) -> dict[str, float]: ...
 
     def advance(self, stop: int) -> None: ...
 
@@ -57,7 +60,8 @@ class Trainer:
         self._stop = StopRequest()
         self._columns = (
             *("step", "episodes", "updates", "train_return", "episode_length"),
-            *("eval_return", "eval_std", *agent.metrics.names, "steps_per_second", "seconds"),
+            *("eval_return", "eval_std", *agent.metrics.names, *agent.figures()),
+            *("steps_per_second", "seconds"),
         )
         self._logs = recorder.open_logs(self._columns) if recorder else None
 
@@ -91,14 +95,14 @@ class Trainer:
         progress.advance(self._done_and_goal()[0], self._step, [])
         while not (self._stop.made or self._agent.policy.stop_training):
             done, goal = self._done_and_goal()
-            reported = self._record.reported_step
-            if done >= goal and self._step == reported:
+            finished, reported = done >= goal or self._record.stopped, self._record.reported_step
+            if finished and self._step == reported:
                 break
             if not in_epoch:
                 self._callbacks.on_epoch_begin(self._record.epochs)
                 in_epoch = True
             next_report = _next_multiple(max(reported, 0), self._config.eval_every)
-            if done >= goal or self._step >= next_report:
+            if finished or self._step >= next_report:
                 evaluation = self._evaluate()
                 if not self._stop.made:  # otherwise the resumed run makes this row
                     row, in_epoch = self._report(evaluation), False
@@ -125,7 +129,10 @@ class Trainer:
         self._step = int(agent.clock.step)
         agent.envs.raise_fault(f"at step {self._step:,}")
         agent.metrics.raise_fault(f"at step {self._step:,}")
-        episodes = agent.envs.take_episodes()
+        warmup = getattr(config, "critic_warmup", 0)
+        episodes = self._record.after_warmup(agent.envs.take_episodes(), warmup)
+        if config.target_return is not None:
+            self._record.watch_target(episodes, config.target_return, config.target_window)
         if self._logs:
             self._logs.add_episodes(episodes, self._record.episodes + 1)
         self._record.add(episodes, time.perf_counter() - start)
@@ -141,9 +148,13 @@ class Trainer:
 
     def _report(self, evaluation: Evaluation | None) -> dict[str, float]:
         agent, record = self._agent, self._record
-        if evaluation and evaluation.mean_return >= record.best_return:
+        if (
+            evaluation
+            and agent.selects_best_policy
+            and evaluation.mean_return >= record.best_return
+        ):
             record.best_return = evaluation.mean_return
-            record.best_weights = state.snapshot(agent.policy)
+            record.best_weights = state.snapshot(agent.models())
         figures = {
             "step": self._step,
             "episodes": record.episodes,
@@ -151,6 +162,7 @@ class Trainer:
             "eval_return": evaluation.mean_return if evaluation else math.nan,
             "eval_std": evaluation.std_return if evaluation else math.nan,
             **agent.metrics.take_means(),
+            **agent.figures(),
             **record.end_period(self._step),
         }
         row = {column: figures[column] for column in self._columns}

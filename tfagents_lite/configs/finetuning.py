@@ -1,0 +1,99 @@
+"""The settings for cloning, for fine-tuning a clone, and for tree search."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.settings import setting
+from tfagents_lite.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActorConfig(Config):
+    """Settings of agents whose policy is a distribution. One can start from another's run."""
+
+    recurrent: bool = setting(False, "Give the actor a GRU in place of its hidden layers.")
+    recurrent_units: int = setting(128, "Width of that GRU.", at_least=1, at_most=65_536)
+    context: tuple[str, ...] = setting(
+        (), "Entries of the observation that the GRU sees only once, as its first state."
+    )
+    context_encoder: Literal["cnn", "mlp"] = setting("mlp", "What makes that state of them.")
+    context_dropout: float = setting(0.6, "Dropout in the mlp encoder.", at_least=0, at_most=0.99)
+    initial_std: float = setting(
+        0.5, "First spread of Box actions, which are scaled to [-1, 1].", above=0
+    )
+
+    simulations: int = setting(1_000, "Simulations in each search.", at_least=1, at_most=1_000_000)
+    search_exploration: float = setting(2.0, "Weight of the prior in a search.", at_least=0)
+    search_temperature: float = setting(5.0, "Softens the actor into that prior.", above=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.context and not self.recurrent:
+            raise InputError("context is for a recurrent actor. Turn on recurrent, or drop it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CloneConfig(ActorConfig):
+    steps: int | None = setting(  # type: ignore[assignment]
+        None, "Train on this many demonstrated steps; none for as many as epochs.", at_least=0
+    )
+    eval_every: int | None = setting(  # type: ignore[assignment]
+        None, "Steps between evaluations and log rows; none for whole epochs.", at_least=0
+    )
+
+    demos: str | None = setting(None, "The demonstrations: an .npz that record wrote, or a CSV.")
+    epochs: int = setting(200, "Passes over the training episodes, at most.", at_least=1)
+    patience: int | None = setting(
+        10, "Stop after this many epochs without a lower validation loss.", at_least=1
+    )
+    batch_size: int = setting(64, "Steps in each update; episodes, if recurrent.", at_least=1)
+    validation_share: float = setting(0.25, "Of the episodes.", at_least=0, at_most=0.9)
+    test_share: float = setting(0.1, "Of the episodes.", at_least=0, at_most=0.9)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.validation_share + self.test_share >= 1:
+            raise InputError("validation_share and test_share leave nothing to train on.")
+        for name in ("episodes", "target_return"):
+            if getattr(self, name) is not None:
+                raise InputError(f"Cloning plays no episodes. Drop {name}, and set epochs.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FineTuningConfig(ActorConfig):
+    """The switches of PPO, Reinforce and ActorCritic that build on the run in `init`."""
+
+    transfer: bool = setting(True, "Start from init's weights. Without, init only teaches.")
+    updates: bool = setting(True, "Learn. Without, the run only plays and logs.")
+    greedy: bool = setting(False, "Take the best action in training, not a sampled one.")
+    search: float | None = setting(
+        None, "Search in training where no action has this probability.", above=0, at_most=1
+    )
+    relative_reward: bool = setting(
+        False, "Subtract from the last reward what init's policy earns from the same start."
+    )
+    distill: bool = setting(False, "Charge each step for its distance from init's policy.")
+    distill_weight: float = setting(1.0, "Largest weight of that charge.", at_least=0)
+    distill_temperature: float = setting(5.0, "Softens both policies first.", above=0)
+    distill_window: int = setting(
+        20, "Episodes whose mean return sets the weight.", at_least=1, at_most=1_000_000
+    )
+    teacher_return: float | None = setting(
+        None, "The mean return at which the weight is 0; none measures init's own."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("relative_reward", "distill"):
+            if getattr(self, name) and not self.init:
+                raise InputError(f"{name} needs a teacher. Name its run with init.")
+
+
+def critic_init() -> Any:
+    return setting(None, "Start the critic from this earlier run's.")
+
+
+def critic_warmup() -> Any:
+    text = "First episodes, kept out of the logs, in which only the critic learns."
+    return setting(0, text, at_least=0)

@@ -1,0 +1,1 @@
+"""Episodes that an expert played: record them, read them, and hand them out in batches."""

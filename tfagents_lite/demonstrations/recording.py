@@ -1,0 +1,100 @@
+"""Record the episodes that an expert or a trained policy plays."""
+
+import collections
+import contextlib
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tfagents_lite import seeds
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.settings import read_count
+from tfagents_lite.demonstrations.episodes import Demonstrations, column_of
+from tfagents_lite.envs import lookup, making
+from tfagents_lite.envs.reader import find_mask
+from tfagents_lite.errors import InputError
+from tfagents_lite.policies.lookahead import LONGEST_ROLLOUT
+from tfagents_lite.spaces import Spaces
+
+Player = Callable[[Any, Any], Any]  # of an observation and its mask, for one episode
+
+
+def record(
+    env: Any, policy: Any = "expert", episodes: int = 100, seed: int = 0, **settings: Any
+) -> Demonstrations:
+    """Play whole episodes and keep every step.
+
+    Args:
+        env: An id, a `gymnasium.Env`, or a function that makes one.
+        policy: "expert" for the environment's own `expert_action()`; an agent; a policy from
+            `load_policy`; or a function from an observation to an action.
+        **settings: Those that make the environment, such as `env_args`.
+    """
+    episodes, seed = (
+        read_count("episodes", episodes, at_least=1),
+        read_count("seed", seed, at_least=0),
+    )
+    with contextlib.ExitStack() as stack:
+        if not isinstance(env, gym.Env):
+            target = lookup.look_up(env) if isinstance(env, str) else env
+            env = making.make_env(target, Config(**settings))
+            if not isinstance(env, gym.Env):
+                raise InputError(f"Recording needs a gymnasium.Env, got {type(env).__name__}.")
+            stack.callback(env.close)
+        columns = collections.defaultdict(list)
+        first_seed = seeds.derive(seed, "record") // 2  # not the episodes that eval.py plays
+        for episode in range(episodes):
+            for row in _play(env, _player(env, policy), first_seed + episode):
+                for name, value in {"episode": episode, **row}.items():
+                    columns[name].append(value)
+    return Demonstrations({name: np.array(values) for name, values in columns.items()})
+
+
+def _play(env: gym.Env, player: Player, seed: int) -> list[dict[str, Any]]:
+    observation, info = env.reset(seed=seed)
+    mask, rows = find_mask(observation, info), []
+    spaces = Spaces(
+        env.observation_space, env.action_space, None if mask is None else mask.dtype.name
+    )
+    ended = False
+    while not ended and len(rows) < (
+        getattr(env.spec, "max_episode_steps", None) or LONGEST_ROLLOUT
+    ):
+        action = player(observation, mask)
+        # Copies, since an environment may use its arrays again.
+        row = {
+            column_of(name): np.array(x) for name, x in spaces.flatten(observation, mask).items()
+        }
+        row["action"] = np.array(action, spaces.action.dtype).reshape(spaces.action.shape)
+        observation, reward, terminated, truncated, info = env.step(copy.copy(action))
+        rows.append(row | {"reward": np.asarray(reward, np.float64).item()})
+        mask, ended = find_mask(observation, info), terminated or truncated
+    return rows
+
+
+def _player(env: gym.Env, policy: Any) -> Player:
+    if isinstance(policy, str):
+        if policy != "expert" or not env.has_wrapper_attr("expert_action"):
+            raise InputError(
+                'policy must be a run, a function, or "expert" for an environment that has a '
+                "method expert_action()."
+            )
+        expert = env.get_wrapper_attr("expert_action")
+        return lambda observation, mask: expert()
+    if not hasattr(policy, "act"):
+        return lambda observation, mask: policy(observation)
+    state = None
+
+    def act(observation: Any, mask: Any) -> Any:
+        nonlocal state
+        mask = mask if policy.spaces.mask_dtype else None
+        state = policy.initial_state(observation) if state is None else state
+        if state is None:
+            return policy.act(observation, action_mask=mask)
+        action, state = policy.act(observation, action_mask=mask, state=state)
+        return action
+
+    return act

@@ -1,0 +1,20 @@
+"""The toolkit's own environments, under Gymnasium's namespace `tfagents_lite`."""
+
+import gymnasium as gym
+
+NAMESPACE = "tfagents_lite"
+
+# For each id, what makes it and what makes its compiled twin. The two take the same arguments.
+_OWN = {
+    "RandomLake-v0": ("envs.lake:make_lake", "envs.lake_twin:LakeTwin"),
+    "SparseCartPole-v0": ("envs.sparse:make_sparse_cart_pole", "envs.classic:SparseCartPole"),
+}
+OWN_TWINS = {
+    f"{NAMESPACE}.{entry}": twin and f"{NAMESPACE}.{twin}" for entry, twin in _OWN.values()
+}
+
+
+def register() -> None:
+    for name, (entry, _) in _OWN.items():
+        if f"{NAMESPACE}/{name}" not in gym.registry:
+            gym.register(f"{NAMESPACE}/{name}", f"{NAMESPACE}.{entry}")
