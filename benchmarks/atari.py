@@ -1,6 +1,6 @@
 """Train DQN's fast preset on Atari games, and score it over 30 whole games.
 
-    python benchmarks/atari.py [GAME:SEED ...] [--out FOLDER]
+    python benchmarks/atari.py [GAME:SEED ...] [--steps N] [--out FOLDER]
     python benchmarks/atari.py --memory
 
 --memory fills replay with a million 84x84 transitions of Pong, and reports the process's peak.
@@ -47,12 +47,13 @@ def random_score(env_id: str) -> float:
     return total / GAMES
 
 
-def measure_scores(runs: list[str], out: Path) -> None:
+def measure_scores(runs: list[str], steps: int, out: Path) -> None:
     print("| game | seed | minutes | score | with sticky actions 0.25 | random play |")
     print("|---|---|---|---|---|---|")
     for game, _, seed in (run.partition(":") for run in runs):
         env_id, run = f"ALE/{game}-v5", out / f"{game}-{seed}"
-        trained = result_of("train.py", "dqn", "--env", env_id, "--seed", seed or 0, "--out", run)
+        flags = ("--env", env_id, "--seed", seed or 0, "--steps", steps, "--out", run)
+        trained = result_of("train.py", "dqn", *flags)
         scores = [score(run / "best_policy", sticky) for sticky in (0, 0.25)]
         cells = (game, seed, f"{trained['seconds'] / 60:.1f}", *scores)
         print(f"| {' | '.join(cells)} | {random_score(env_id):.1f} |", flush=True)
@@ -77,12 +78,16 @@ def measure_memory(out: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", nargs="*", default=["Pong:0", "Pong:1", "Breakout:0"])
+    parser.add_argument("--steps", type=int, default=400_000)
     parser.add_argument("--out", type=Path, help="keep the runs here")
     parser.add_argument("--memory", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         out = arguments.out or Path(scratch)
-        measure_memory(out) if arguments.memory else measure_scores(arguments.runs, out)
+        if arguments.memory:
+            measure_memory(out)
+        else:
+            measure_scores(arguments.runs, arguments.steps, out)
 
 
 if __name__ == "__main__":

@@ -97,7 +97,7 @@ def decision_time(agent: tfl.Agent, scratch: Path) -> float:
 
 def leaning_expert(observation: np.ndarray) -> int:
     """It holds the pole a little off the vertical, and so runs out of track."""
-    return int(observation[2] + 0.3 * observation[3] > 0.025)
+    return int(observation[2] + 0.3 * observation[3] > 0.05)
 
 
 def fine_tuner(env: str, clone: Path, seed: int, configuration: tuple, **settings) -> tfl.Agent:

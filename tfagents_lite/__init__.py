@@ -29,6 +29,8 @@ _PUBLIC = {
     "envs.frames": ("Frames",),
     "envs.sparse": ("SparseReward",),
     "errors": ("InputError", "TrainingError"),
+    "networks.quadratic": ("QuadraticProgram",),
+    "tasks.energy.agent": ("PlannerTD3",),
     "policies.saved_model": ("load_policy",),
     "transition": ("Batch", "Transition"),
 }

@@ -8,6 +8,7 @@ NAMESPACE = "tfagents_lite"
 _OWN = {
     "RandomLake-v0": ("envs.lake:make_lake", "envs.lake_twin:LakeTwin"),
     "SparseCartPole-v0": ("envs.sparse:make_sparse_cart_pole", "envs.classic:SparseCartPole"),
+    "District-v0": ("tasks.energy.environment:make_district", None),
 }
 OWN_TWINS = {
     f"{NAMESPACE}.{entry}": twin and f"{NAMESPACE}.{twin}" for entry, twin in _OWN.values()

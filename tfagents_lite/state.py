@@ -86,7 +86,7 @@ def leaves(part: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _children(node: Any) -> list[tuple[Any, Any]]:
-    if isinstance(node, Composite):
+    if isinstance(node, Composite) and callable(node.parts):  # a Path has parts too
         return list(node.parts().items())
     if isinstance(node, keras.Layer):
         # A dropout seed is no weight, yet a run diverges without it. Metrics come and go

@@ -54,6 +54,13 @@ def write_versioned(path: Path, content: Mapping[str, Any]) -> None:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
+def save_figure(figure: Any, path: Path) -> None:
+    """Write a Matplotlib figure as a PNG."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format="png")
+
+
 def read_versioned(path: Path) -> dict[str, Any]:
     """Read what `write_versioned` wrote."""
     try:

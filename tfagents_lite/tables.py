@@ -18,7 +18,9 @@ LARGEST_TABLE = 2**29  # bytes
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is the less likely by chance
 _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,\s']*|[.,]\d+)([eE][-+]?\d+)?")
+_DECIMAL = re.compile(r"-?\d+(,\d+)?\s*")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_MISSING = ("na", "nan", "n/a", "#n/a", "null", "none", "inf", "-inf")
 _INDEX_NAMES = ("", "index", "unnamed_0")
 
 
@@ -133,6 +135,8 @@ def _split(text: str, separator: str) -> list[tuple[int, list[str]]]:
 
 def _fit(lines: list[str], separator: str) -> int:
     """How many lines this separator cuts into the same number of cells, some of them numbers."""
+    if separator == "," not in "".join(lines[:1]) and all(map(_DECIMAL.fullmatch, lines[1:])):
+        return -1  # one column, with decimal commas
     rows = [row for _, row in _split("".join(lines), separator) if len(row) > 1]
     if not any(_is_number(cell) for row in rows for cell in row):
         return 0
@@ -141,14 +145,15 @@ def _fit(lines: list[str], separator: str) -> int:
 
 def _find_header(rows: list[list[str]]) -> int | None:
     """The fullest row above the numbers, or a first row that counts the columns from 0."""
-    counts = [sum(map(_is_number, row)) for row in rows]
+    counts = [sum(_is_number(c) or c.strip().lower() in _MISSING for c in row) for row in rows]
     usual = collections.Counter(filter(None, counts)).most_common(1)
     first = next((i for i, n in enumerate(counts) if usual and 2 * n > usual[0][0]), len(rows))
     filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
     numbered = [cell for cell in filled[first] if _is_number(cell)] if first < len(rows) else []
     above = [i for i in range(first) if 2 * len(filled[i]) > len(filled[min(first, len(rows) - 1)])]
     if above:
-        return max(above, key=lambda i: (len(filled[i]), -counts[i], i))
+        # Of two equally full rows the later is bad data, unless a title could have as many cells.
+        return max(above, key=lambda i: (len(filled[i]), i if len(filled[i]) < 3 else -i))
     counts_columns = len(numbered) > 1 and numbered == list(map(str, range(len(numbered))))
     if counts_columns:
         return first

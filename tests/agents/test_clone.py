@@ -25,12 +25,17 @@ def test_early_stopping_keeps_the_best_validated_weights_and_resumes_exactly(tmp
     random = np.random.default_rng(0)
     noise = {"observation": random.normal(size=(200, 2)), "action": random.integers(-1, 2, 200)}
     tfl.Demonstrations(noise | {"episode": np.arange(200) // 10}).save(tmp_path / "demos.npz")
-    settings = {"demos": tmp_path / "demos.npz", "patience": 3, "eval_every": 130, "batch_size": 16}
+    settings = {
+        "demos": tmp_path / "demos.npz",
+        "patience": 12,
+        "eval_every": 130,
+        "batch_size": 16,
+    }
     whole, first = (tfl.Clone(Signal, **QUICK, **settings) for _ in range(2))
     history = whole.fit(verbose=False).history
     losses = history["validation_loss"]
     assert [whole.feed.steps_in(s) for s in ("train", "validation", "test")] == [130, 50, 20]
-    assert losses == sorted(losses, reverse=True) and losses[-5:].count(losses[-1]) == 4
+    assert losses == sorted(losses, reverse=True) and losses.count(losses[-1]) == 13
 
     first.fit(200, out=tmp_path / "run", verbose=False)
     (tmp_path / "demos.npz").unlink()
@@ -77,5 +82,5 @@ def test_the_command_line_records_clones_fine_tunes_and_searches(tmp_path, monke
     assert run("eval tuned --episodes 20 --search 1 --simulations 200")["mean_return"] > max(
         plain, 15
     )
-    assert main("eval tuned/policy --search 0.9".split()) == 2
-    assert main("record --env RandomLake-v0 --out demos.npz".split()) == 2
+    assert main(["eval", "tuned/policy", "--search", "0.9"]) == 2
+    assert main(["record", "--env", "RandomLake-v0", "--out", "demos.npz"]) == 2

@@ -91,8 +91,9 @@ def test_the_greedy_clone_earns_nothing_relative_to_itself(backend, clone):
     switches = {"relative_reward": True, "greedy": True, "batch_size": 12, "env_backend": backend}
     agent = tfl.Reinforce("RandomLake-v0", init=clone.folder, **switches, **LAKE)
     history = agent.fit(episodes=11, verbose=False).history
-    episodes = agent.feed.buffer.take()
-    assert history["train_return"][0] != 0 and not np.any(episodes.reward[:, :11])
+    stored = agent.feed.buffer.parts()["table"].columns
+    assert history["train_return"][0] != 0
+    assert np.count_nonzero(stored.terminated) == 11 and not np.any(stored.reward)
 
 
 def test_every_switch_at_once_resumes_exactly_without_the_clone(clone, tmp_path):

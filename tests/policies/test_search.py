@@ -56,7 +56,7 @@ def test_search_is_legal_when_the_prior_lies_on_illegal_moves(simulations):
 
 
 def test_search_in_a_compiled_environment():
-    agent = small("Reinforce", "RandomLake-v0", env_args={"size": 3})
+    agent = small("ActorCritic", "RandomLake-v0", env_args={"size": 3})
     assert agent.config.env_backend == "compiled"
     assert agent.evaluate(6).mean_return < 0
     assert agent.evaluate(6, search=1, simulations=300).mean_return > 12

@@ -306,6 +306,11 @@ class Agent(abc.ABC):
         """More columns for each row of metrics.csv, computed outside the graph."""
         return {}
 
+    def write_report(self, folder: Path) -> None:
+        """Add a task's own tables and plots to a run folder, when `fit` ends."""
+        if self.envs.ledger:
+            self.envs.ledger.write(folder)
+
     @property
     def envs(self) -> EnvBatch:
         return self._stage.envs

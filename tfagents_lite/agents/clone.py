@@ -20,6 +20,7 @@ from tfagents_lite.losses.policies import weighted_mean
 from tfagents_lite.networks.builder import NetworkBuilder
 
 _CHUNK_SECONDS, _CHUNK_UPDATES = 0.25, 50
+_FEWEST_STALE_UPDATES = 100  # with few demonstrations, an epoch is a single noisy update
 _FEWEST_STEPS_A_ROW = 50_000
 
 
@@ -139,7 +140,8 @@ class Clone(Agent):
             self._keep_as_best()
         elif not math.isnan(loss):
             stale = int(self.stale_epochs.assign_add(1))
-            if stale >= (self.config.patience or math.inf):
+            updates = stale * int(self.clock.updates) / int(self.epochs)
+            if stale >= (self.config.patience or math.inf) and updates >= _FEWEST_STALE_UPDATES:
                 self.record.stopped = True
 
     def _judge(self, batch: Lesson, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:

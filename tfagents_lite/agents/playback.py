@@ -15,6 +15,7 @@ from tfagents_lite.agents.searching import Searches
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.envs import lookup, making
+from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.envs.video import filming
 from tfagents_lite.errors import InputError
@@ -23,19 +24,23 @@ from tfagents_lite.policies.search import SearchingPlayer, TreeSearch
 from tfagents_lite.training import run_folder
 from tfagents_lite.training.evaluation import Evaluation, Evaluator
 
+DEFAULT_EPISODES = 20
+
 _log = logging.getLogger(__name__)
 
 
 def evaluate_stored(
     folder: Path,
-    episodes: int,
+    episodes: int | None,
     seed: int,
     env: str | None,
     changes: Mapping[str, Any],
+    *,
     video: Path | None = None,
     search: float | None = None,
     simulations: int | None = None,
-) -> Evaluation:
+    snapshot: int | None = None,
+) -> tuple[Evaluation, Ledger | None]:
     """Play an exported policy, or a run's best one. `env` and `changes` replace its own.
 
     `video` receives the first episode. `search` needs a run, since a policy holds no critic.
@@ -43,7 +48,7 @@ def evaluate_stored(
     policy: Any
     tree_search = None
     if search is None:
-        policy = find_policy(folder)
+        policy = find_policy(folder) if snapshot is None else _from_checkpoint(folder, snapshot)
         description = policy.description
     else:
         tree_search, description = _find_search(folder, search, simulations)
@@ -51,21 +56,22 @@ def evaluate_stored(
     env, settings = environment_of(description, folder, env, changes)
     settings["action_mask"] = bool(policy.spaces.mask_dtype)
 
-    def play(source: EnvSource, episodes: int) -> Evaluation:
+    def play(source: EnvSource, episodes: int) -> tuple[Evaluation, Ledger | None]:
         count = 1 if source.config.render else source.evaluation_size(episodes)
         envs = (source.for_evaluation(count) if count > 1 else None) or source.for_training(seed)
         with contextlib.closing(envs):
             policy.spaces.require_same(envs.spaces)
             player = SearchingPlayer(tree_search, envs) if tree_search else policy
-            return Evaluator(player, envs)(episodes, seed)
+            return Evaluator(player, envs)(episodes, seed), envs.ledger
 
     config = making.settled(lookup.look_up(env), Config(**read_settings(Config, settings)))
     if video:
         with filming(env, config, video) as filmed:
             play(EnvSource(filmed, making.for_made_env(config)), 1)
         _log.info("The first episode is in %s", video)
-    evaluation = play(EnvSource(env, config, twin=False), episodes)
-    return dataclasses.replace(evaluation, sticky_actions=config.sticky_actions)
+    source = EnvSource(env, config, twin=False)
+    evaluation, ledger = play(source, episodes or (1 if source.deterministic else DEFAULT_EPISODES))
+    return dataclasses.replace(evaluation, sticky_actions=config.sticky_actions), ledger
 
 
 def environment_of(
@@ -107,7 +113,16 @@ def find_policy(folder: Path) -> SavedPolicy:
             return load_policy(folder / name)
     if not (folder / run_folder.CONFIG).exists():
         raise InputError(f"{folder} is neither a run nor an exported policy. Check the path.")
+    return _from_checkpoint(folder)
+
+
+def _from_checkpoint(folder: Path, snapshot: int | None = None) -> SavedPolicy:
     with contextlib.closing(load(folder)) as agent, tempfile.TemporaryDirectory() as scratch:
-        _log.info("Playing the checkpoint at step %s of %s", f"{agent.steps:,}", folder)
+        if snapshot is None:
+            _log.info("Playing the checkpoint at step %s of %s", f"{agent.steps:,}", folder)
+        elif hasattr(agent, "use_snapshot"):
+            agent.use_snapshot(snapshot)
+        else:
+            raise InputError(f"{folder} has no snapshots. Only planner-td3 takes them.")
         agent.export(Path(scratch, "policy"))
         return load_policy(Path(scratch, "policy"))

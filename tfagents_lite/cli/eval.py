@@ -10,13 +10,17 @@ from tfagents_lite.configs.finetuning import FineTuningConfig
 from tfagents_lite.configs.settings import read_count, read_settings, settings_of
 from tfagents_lite.errors import InputError
 
-DEFAULT_EPISODES = 20
-
 
 def run(arguments: Sequence[str]) -> None:
     options = _parser().read(arguments)
     folder, as_json = options.pop("folder"), options.pop("json", False)
-    episodes = read_count("episodes", options.pop("episodes", DEFAULT_EPISODES), at_least=1)
+    episodes, snapshot = (
+        read_count(name, options.pop(name), at_least=least) if name in options else None
+        for name, least in (("episodes", 1), ("snapshot", 0))
+    )
+    report = options.pop("report", None)
+    if report and (report.is_file() or (report / "config.json").exists()):
+        raise InputError(f"{report} is a file or a run. Give --report a folder of its own.")
     seed = read_count("seed", options.pop("seed", 0), at_least=0)
     env, video = options.pop("env", None), options.pop("video", None)
     given = {name: options.pop(name) for name in ("search", "simulations") if name in options}
@@ -36,19 +40,28 @@ def run(arguments: Sequence[str]) -> None:
         process.start_tensorflow(threads=1)
         from tfagents_lite.agents.playback import evaluate_stored
 
-        evaluation = evaluate_stored(folder, episodes, seed, env, settings, video, **search)
+        evaluation, ledger = evaluate_stored(
+            folder, episodes, seed, env, settings, video=video, snapshot=snapshot, **search
+        )
         result |= {
             "episodes": evaluation.episodes,
             "mean_return": evaluation.mean_return,
             "std_return": evaluation.std_return,
         }
+        if ledger:
+            result |= ledger.figures()
+            print(ledger.summary())
+            if report:
+                ledger.write(report)
+        elif report:
+            process.log.warning("This environment has no report to write.")
         protocol = ""
         if evaluation.sticky_actions is not None:
             result["sticky_actions"] = evaluation.sticky_actions
             protocol = f": whole games, unclipped, sticky actions {evaluation.sticky_actions:g}"
         print(
             f"Mean return {evaluation.mean_return:.6g} (standard deviation "
-            f"{evaluation.std_return:.4g}) over {episodes:,} episodes{protocol}."
+            f"{evaluation.std_return:.4g}) over {evaluation.episodes:,} episodes{protocol}."
         )
 
 
@@ -56,12 +69,14 @@ def _parser() -> Parser:
     parser = Parser("eval", description="Play a trained policy on the Gymnasium environment.")
     add = parser.add_argument
     add("folder", metavar="RUN_OR_POLICY", type=Path, help="A run folder or an exported policy.")
-    add("--episodes", metavar="N", help=f"Episodes to play. [{DEFAULT_EPISODES}]")
+    add("--episodes", metavar="N", help="Episodes to play. [20, or 1 if all are alike]")
     add("--seed", metavar="S", help="Seed of the first episode; the next gets S + 1. [0]")
     add("--env", metavar="ID", help="Play in this environment. [the one it was trained in]")
     add("--video", metavar="FILE", type=Path, help="Film the first episode, as .mp4 or .gif.")
     add("--search", metavar="P", help="Search a tree where no action has the probability P.")
     add("--simulations", metavar="N", help="Simulations in each search. [the run's: 1000]")
+    add("--snapshot", metavar="HOUR", help="Play what planner-td3 had learned by this hour.")
+    add("--report", metavar="FOLDER", type=Path, help="Write the task's tables and plots here.")
     add("--json", action="store_true", help="Print the result as one JSON object.")
     settings = settings_of(Config)
     names = ("env_args", "max_episode_steps", "render", "sticky_actions", "noop_max")

@@ -21,6 +21,7 @@ from tfagents_lite.errors import InputError
 from tfagents_lite.training import run_folder
 
 DEFAULT_ENV = "CartPole-v1"
+_TASK_ENVS = {"planner-td3": "District-v0", "shaping": "ThrowingArm-v0"}
 # What may differ between a run and its continuation without making it another run.
 _RESUME_SETTINGS = ("steps", "episodes", "eval_every", "eval_episodes", "checkpoint_every")
 
@@ -93,8 +94,8 @@ def _parser(agent: str) -> Parser:
         description=f"Train an agent: {', '.join(registry.AGENTS)}, or your own module:Class. "
         "Later sources win: the defaults in brackets, a preset, --config, the flags.",
     )
-    add = parser.add_argument
-    add("--env", metavar="ID", help=f"An id, module:Id or module:function. [{DEFAULT_ENV}]")
+    add, env = parser.add_argument, _TASK_ENVS.get(agent, DEFAULT_ENV)
+    add("--env", metavar="ID", help=f"An id, module:Id or module:function. [{env}]")
     add("--out", metavar="RUN", help="The run folder. [a new one under runs/]")
     add("--overwrite", action="store_true", help="Replace the run that is in --out.")
     add("--resume", metavar="RUN", type=Path, help="Go on from a run's newest checkpoint.")
@@ -124,7 +125,8 @@ def _new(agent_name: str, options: dict[str, Any]) -> tuple[Any, Path | None]:
         kept = {name: earlier["settings"][name] for name in ("env_args", "max_episode_steps")}
         env_args = kept["env_args"] | options.get("env_args", {})
         options = kept | options | {"env": earlier["env"], "env_args": env_args}
-    env, wanted = str(options.pop("env", DEFAULT_ENV)), options.pop("preset", presets.AUTO)
+    env = str(options.pop("env", _TASK_ENVS.get(agent_name, DEFAULT_ENV)))
+    wanted = options.pop("preset", presets.AUTO)
     out = Path(str(options.pop("out"))) if "out" in options else None
     overwrite = bool(options.pop("overwrite", False))
 
@@ -195,7 +197,9 @@ def _train(agent: Any, out: Path | None, overwrite: bool) -> dict[str, Any]:
         log.info("Saved at step %s. Go on with: train.py --resume %s", f"{saved:,}", quoted)
         raise
     ending = "Stopped early" if agent.record.stopped else "Done"
-    figures = agent.figures()
+    figures, ledger = agent.figures(), agent.envs.ledger
+    if ledger and (summary := ledger.summary()):
+        log.info("%s", summary)
     if known := [f"{name} {value:.4g}" for name, value in figures.items() if not math.isnan(value)]:
         log.info("%s", ", ".join(known))
     log.info(
@@ -210,5 +214,6 @@ def _train(agent: Any, out: Path | None, overwrite: bool) -> dict[str, Any]:
         "compile_seconds": compile_seconds,
         "steps_per_second": history.steps_per_second,
         **protocol,
+        **(ledger.figures() if ledger else {}),
         **figures,
     }

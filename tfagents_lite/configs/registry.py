@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfagents_lite.configs import algorithms
+from tfagents_lite.configs import algorithms, tasks
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.finetuning import CloneConfig
 from tfagents_lite.configs.imports import import_object
@@ -17,6 +17,7 @@ AGENTS: dict[str, tuple[str, type[Config]]] = {
     "reinforce": ("tfagents_lite.agents.reinforce:Reinforce", algorithms.ReinforceConfig),
     "actor-critic": ("tfagents_lite.agents.reinforce:ActorCritic", algorithms.ActorCriticConfig),
     "clone": ("tfagents_lite.agents.clone:Clone", CloneConfig),
+    "planner-td3": ("tfagents_lite.tasks.energy.agent:PlannerTD3", tasks.PlannerTD3Config),
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.simulators import Simulator
 from tfagents_lite.spaces import Observation, Spaces
 from tfagents_lite.state import Arrays
@@ -42,6 +43,7 @@ class EnvBatch(Protocol):
     compiled: bool  # whether `step` can be part of an XLA program
     ended: tf.Variable  # episodes since `take_episodes`
     healthy: tf.Variable  # false once `raise_fault` has something to raise
+    ledger: Ledger | None  # the first environment's, if it keeps one
     broke_episodes: bool  # set when open episodes were dropped; the reader clears it
 
     def observation(self) -> Observation:

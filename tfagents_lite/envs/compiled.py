@@ -9,6 +9,7 @@ from gymnasium import Space
 
 from tfagents_lite import seeds, state
 from tfagents_lite.envs.batch import EPISODE_LOG_SIZE, Episode, Outcome
+from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.simulators import CompiledSimulator
 from tfagents_lite.errors import InputError, TrainingError
 from tfagents_lite.graphs import counter, where_rows
@@ -56,6 +57,7 @@ class CompiledBatch:
     """N copies of a `CompiledEnv`, with their state in variables. See `EnvBatch`."""
 
     compiled = True
+    ledger: Ledger | None = None
 
     def __init__(
         self, env: CompiledEnv, num_envs: int, seed: int, limit: int | None, use_mask: bool

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite import seeds
+from tfagents_lite import seeds, state
 from tfagents_lite.envs.batch import Episode, Outcome
+from tfagents_lite.envs.ledgers import ledger_of
 from tfagents_lite.envs.packet import Packet
 from tfagents_lite.envs.pools import LocalPool, Pool, Start
 from tfagents_lite.envs.reader import ObservationReader, find_mask
@@ -55,6 +56,7 @@ class HostBatch:
         self.num_envs = count = pool.num_envs
         self.max_episode_steps = limit or pool.max_episode_steps
         self.broke_episodes = False
+        self.ledger = ledger_of(pool.envs[0]) if isinstance(pool, LocalPool) else None
 
         Spaces(pool.observation_space, pool.action_space)  # refuses before the first reset
         starts = self._open_all(seed)
@@ -134,6 +136,9 @@ class HostBatch:
         return HostSimulator(envs, self.spaces, self._limit, lambda i: self._open[i].length)
 
     def snapshot(self) -> Arrays:
+        return self._episode_arrays() | state.snapshot({"ledger": self.ledger})
+
+    def _episode_arrays(self) -> Arrays:
         arrays = {f"observation/{i}": v.numpy() for i, v in enumerate(self._observation)}
         for i, episode in enumerate(self._open):
             arrays[f"actions/{i}"] = np.frombuffer(bytes(episode.actions), np.uint8)
@@ -145,7 +150,10 @@ class HostBatch:
 
     def restore(self, arrays: Arrays) -> None:
         """Play the open episodes again. If they turn out differently, start new ones."""
-        if "seeds" not in arrays or not self._replay(arrays):
+        whole = "seeds" in arrays and self._replay(arrays)
+        if self.ledger and (entries := state.within(arrays, "ledger")):
+            self.ledger.restore(entries)
+        if not whole:
             self.begin(seeds.derive("after a break", *arrays.get("seeds", [self._open[0].seed])))
             self.broke_episodes = True
 
@@ -266,7 +274,7 @@ class HostBatch:
                 self._note_lives(i, info)
                 self._open[i].total_reward += _finite(reward)
         self._show({})
-        replayed = self.snapshot()
+        replayed = self._episode_arrays()
         return all(np.array_equal(replayed[name], arrays.get(name, ())) for name in replayed)
 
 

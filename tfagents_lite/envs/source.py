@@ -90,6 +90,11 @@ class EnvSource:
         return self._host(pool_of(env) if isinstance(env, VectorEnv) else LocalPool([env]), 0)
 
     @property
+    def deterministic(self) -> bool:
+        """Whether the environment says that all its episodes are alike."""
+        return bool(getattr(self._first, "metadata", {}).get("deterministic"))
+
+    @property
     def _atari(self) -> EnvSpec | None:
         spec = self._target if isinstance(self._target, EnvSpec) else None
         return spec if lookup.is_atari(spec, self.config.env_args) else None

@@ -64,3 +64,13 @@ class Squashed(Head):
     def sample(self, outputs: tf.Tensor, legal: None, seed: tf.Tensor) -> tf.Tensor:
         noise = tf.random.stateless_normal(tf.shape(outputs), seed, stddev=self.noise_std)
         return tf.clip_by_value(tf.tanh(outputs) + noise, -1.0, 1.0)
+
+
+class Direct(Head):
+    """For a network whose outputs are the actions already."""
+
+    def call(self, outputs: tf.Tensor, legal: None = None) -> tf.Tensor:
+        return outputs
+
+    def sample(self, outputs: tf.Tensor, legal: None, seed: tf.Tensor) -> tf.Tensor:
+        return outputs

@@ -13,8 +13,24 @@ from tfagents_lite.policies.policy import FIRST, STATE, Policy
 from tfagents_lite.spaces import Observation
 
 
+class StatefulPolicy(Policy):
+    """A subclass sets `memory_specs`, and writes `begin` and `step`."""
+
+    def call(self, observation: Any, action_mask: Any = None, state: Any = None) -> Any:
+        """The actions and the next states."""
+        if state is None:
+            raise InputError("This policy is recurrent. Pass state=, from initial_state at first.")
+        observation = self.spaces.flatten(observation, action_mask)
+        action, memory = self.play(observation | {STATE: state})
+        return action, memory[STATE]
+
+    def initial_state(self, observation: Any) -> tf.Tensor:
+        """The states for a batch of first observations."""
+        return self.begin(self.spaces.flatten(observation, action_mask=()))[STATE]
+
+
 @keras.saving.register_keras_serializable("tfagents_lite")
-class RecurrentPolicy(Policy):
+class RecurrentPolicy(StatefulPolicy):
     """`network` takes the features and a state, and gives scores and the next state.
 
     `context` makes the first state of an episode's first features. Without one, it is zero.
@@ -32,18 +48,6 @@ class RecurrentPolicy(Policy):
         super().__init__(encoder, network, head)
         self.context = context
         self.memory_specs = {STATE: tf.TensorSpec(network.output_shape[1], name="state")}
-
-    def call(self, observation: Any, action_mask: Any = None, state: Any = None) -> Any:
-        """The actions and the next states."""
-        if state is None:
-            raise InputError("This policy is recurrent. Pass state=, from initial_state at first.")
-        observation = self.spaces.flatten(observation, action_mask)
-        action, memory = self.play(observation | {STATE: state})
-        return action, memory[STATE]
-
-    def initial_state(self, observation: Any) -> tf.Tensor:
-        """The states for a batch of first observations."""
-        return self.begin(self.spaces.flatten(observation, action_mask=()))[STATE]
 
     def begin(self, observation: Observation, training: bool = False) -> Observation:
         features = self.encoder(observation)

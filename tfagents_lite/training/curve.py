@@ -38,5 +38,4 @@ def draw_curve(run: Path, title: str) -> None:
     axes.grid(alpha=0.3)
     if axes.get_legend_handles_labels()[0]:
         figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    with storage.replacing(run / CURVE) as scratch:
-        figure.savefig(scratch, format="png")
+    storage.save_figure(figure, run / CURVE)

@@ -29,6 +29,8 @@ class Storable(Protocol):
 
     def describe(self) -> dict[str, Any]: ...
 
+    def write_report(self, folder: Path) -> None: ...
+
     def export(self, folder: Path) -> None: ...
 
 
@@ -66,6 +68,7 @@ class Recorder:
         self._agent.export(self._folder / run_folder.POLICY)
         names = (self._description["agent"], self._description["env"])
         draw_curve(self._folder, " on ".join(name for name in names if name))
+        self._agent.write_report(self._folder)
 
     def _write_checkpoint(self) -> None:
         step = int(self._agent.clock.step)

@@ -14,7 +14,18 @@ from tfagents_lite.errors import InputError
 
 CONFIG, CHECKPOINTS, POLICY, BEST_POLICY = "config.json", "checkpoints", "policy", "best_policy"
 METRICS, EPISODES, TENSORBOARD, CURVE = "metrics.csv", "episodes.csv", "tensorboard", "curve.png"
-_CONTENTS = (CHECKPOINTS, POLICY, BEST_POLICY, METRICS, EPISODES, TENSORBOARD, CURVE, CONFIG)
+_REPORTS = ("report", "district.csv")
+_CONTENTS = (
+    *_REPORTS,
+    CHECKPOINTS,
+    POLICY,
+    BEST_POLICY,
+    METRICS,
+    EPISODES,
+    TENSORBOARD,
+    CURVE,
+    CONFIG,
+)
 
 
 def read_config(folder: Path) -> dict[str, Any]:

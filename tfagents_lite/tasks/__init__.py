@@ -1,0 +1,1 @@
+"""Complete systems, each with its own environment, agent, data reader and plots."""

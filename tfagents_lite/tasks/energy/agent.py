@@ -1,0 +1,212 @@
+"""TD3 with a differentiable optimiser as its actor, after the ZOiRL team's implicit actor-critic."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from gymnasium.spaces import Box
+
+from tfagents_lite import seeds
+from tfagents_lite.agents import transfer
+from tfagents_lite.agents.agent import Agent
+from tfagents_lite.configs.settings import read_settings
+from tfagents_lite.configs.tasks import PlannerTD3Config
+from tfagents_lite.errors import InputError
+from tfagents_lite.graphs import Program, counter
+from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.policies.policy import STATE
+from tfagents_lite.state import Arrays
+from tfagents_lite.tasks.energy import critics, plots
+from tfagents_lite.tasks.energy.identification import Identifier
+from tfagents_lite.tasks.energy.ledger import Ledger
+from tfagents_lite.tasks.energy.planner import Outlook, Zeta
+from tfagents_lite.tasks.energy.policy import PlannerPolicy
+from tfagents_lite.tasks.energy.replay import DayReplay
+
+_CHUNK_SECONDS = 0.25
+
+
+class PlannerTD3(Agent):
+    """Controls District-v0 with a plan that is solved for each hour, and learns its parameters.
+
+    Every `meta_episode_days`, one critic is fitted on the latest days and the other on random
+    ones. Then zeta climbs dQ/da * da/dzeta, and all targets move towards what was learned.
+    """
+
+    name = "planner-td3"
+    config_class = PlannerTD3Config
+    action_spaces = (Box,)
+    metric_names = ("critic_loss", "q_value")
+    selects_best_policy = False
+
+    config: PlannerTD3Config
+    policy: PlannerPolicy
+    feed: Any
+
+    def __init__(self, env: Any, **settings: Any):
+        if settings.get("network") is not None:
+            raise InputError("The planner's actor is a programme, not a network. Drop network.")
+        hides = read_settings(self.config_class, {"identify": settings.get("identify", False)})
+        if hides["identify"] and isinstance(env, str) and "District" in env:
+            settings["env_args"] = {"thermal_loads": False} | dict(settings.get("env_args", {}))
+        super().__init__(env, **settings)
+
+    def build(self, networks: NetworkBuilder) -> None:
+        config = self.config
+        self.policy = policy = PlannerPolicy(self.encoder, config)
+        self.optimizer = self.make_optimizer(policy.network.trainable_variables)
+        self.target_zeta = Zeta(
+            *(tf.Variable(part, trainable=False) for part in policy.network.zeta)
+        )
+        self.critics = critics.LinearCritics(1 + config.workday_pair)
+        self.feed = DayReplay(config.replay_days)
+        self.identifier = Identifier(policy.plant) if config.identify else None
+        self.history = tf.Variable(
+            tf.zeros((1, policy.memory_specs[STATE].shape[1])), trainable=False
+        )
+        self.failed_solves = counter()
+        self.snapshots = Snapshots()
+        if transfer.begins_anew() and not config.identify:
+            if not isinstance(ledger := self.envs.ledger, Ledger):
+                raise InputError("This environment does not tell its devices. Turn on identify.")
+            policy.plant.believe(ledger.district.devices)
+
+    def train_step(self, batch: Outlook) -> dict[str, tf.Tensor]:
+        """One step of zeta up the first critic."""
+        alphas = tf.gather(self.critics.alphas[:, 0], batch.agent)
+        with tf.GradientTape() as tape:
+            plan, _ = self.policy.network.plan(batch)
+            value = -tf.reduce_mean(tf.reduce_sum(alphas * critics.features(batch, plan), axis=1))
+            loss = -value
+        self._optimizers.follow_schedule()
+        self.optimizer.minimize(loss, tape)
+        return {"q_value": value}
+
+    def prepare(self) -> None:
+        if not hasattr(self, "_hour"):
+            self._experiment = tf.Variable(
+                np.full_like(self.policy.plant.bounds, np.nan), trainable=False
+            )
+            self._hour = Program(self._run_hour, 0, xla=False)
+            self._describe = tf.function(critics.features, autograph=False)
+            self._describe_target = tf.function(self._target_features, autograph=False)
+            self._train_step = tf.function(self.train_step, autograph=False)
+
+    def advance(self, stop: int) -> None:
+        config, start = self.config, time.perf_counter()
+        if self._stage.take_break():
+            self._forget_episode()
+        while (step := self.steps) < stop and self.envs.healthy and not self.envs.ended:
+            if step % config.snapshot_every == 0:
+                self.snapshots.take(step, self._learned())
+            warmup = 24 * config.warmup_days
+            self._experiment.assign(np.full(self._experiment.shape, np.nan, np.float32))
+            if self.identifier and step < warmup:
+                seen = {name: x.numpy()[0] for name, x in self.envs.observation().items()}
+                self._experiment.assign(self.identifier.step(seen))
+            *outlook, plan, hours, ended = (x.numpy() for x in self._hour())
+            if hours > warmup:
+                self.feed.add(Outlook(*outlook), plan)
+                if (hours - warmup) % (24 * config.meta_episode_days) == 1:
+                    self._learn_round()
+            if ended:
+                self._forget_episode()
+            if time.perf_counter() > start + _CHUNK_SECONDS:
+                break
+
+    def figures(self) -> dict[str, float]:
+        return {"failed_solves": int(self.failed_solves)}
+
+    def use_snapshot(self, hour: int) -> None:
+        """Take zeta and the critics back to what had been learned by one of `snapshots.hours`."""
+        for variable, value in zip(self._learned(), self.snapshots.at(hour), strict=True):
+            variable.assign(value)
+
+    def write_report(self, folder: Path) -> None:
+        super().write_report(folder)
+        if self.steps:
+            prices = {hour: self.snapshots.at(hour)[0] for hour in self.snapshots.hours}
+            prices[self.steps] = self.policy.network.zeta.prices.numpy()
+            plots.draw_prices(prices, folder / "report" / "prices.png")
+
+    def _learned(self) -> list[tf.Variable]:
+        return [*self.policy.network.zeta, self.critics.alphas]
+
+    def _run_hour(self) -> list[tf.Tensor]:
+        policy, before = self.policy, self.history.value()
+        decision = policy.decide(
+            self.envs.observation() | {STATE: before}, self._experiment.value()
+        )
+        self.history.assign(decision.state)
+        outcome = self.envs.step(policy.decoder(decision.action), self.clock.step.assign_add(1))
+        old, new = policy.unpack(before), policy.unpack(decision.state)
+        self.failed_solves.assign_add(tf.cast(new["failures"] - old["failures"], tf.int64)[0])
+        ended = outcome.terminated[0] | outcome.truncated[0]
+        return [*decision.outlook, decision.plan, new["hours"][0], ended]
+
+    def _forget_episode(self) -> None:
+        self.history.assign(tf.zeros_like(self.history))
+        self.feed.truncate_episodes()
+
+    def _target_features(self, outlook: Outlook) -> tf.Tensor:
+        return critics.features(outlook, self.policy.network.plan(outlook, self.target_zeta)[0])
+
+    def _learn_round(self) -> None:
+        config, twins = self.config, self.critics
+        random = np.random.default_rng(seeds.derive(config.seed, "round", self.steps))
+        days = [self.feed.whole_days(agent) for agent in range(1 + config.workday_pair)]
+        if not (config.gradient_steps and any(days)):
+            return
+        losses = []
+        for agent, own in enumerate(days):
+            for critic, chosen in enumerate((own[-config.meta_episode_days :], own) if own else ()):
+                now, plan, reward, following = self.feed.sample(chosen, config.batch_size, random)
+                later = twins.lower_target(
+                    following.agent, self._describe_target(following).numpy()
+                )
+                described, values = (
+                    self._describe(now, plan).numpy(),
+                    reward + config.discount * later,
+                )
+                losses.append(twins.fit(agent, critic, described, values, config.critic_ridge))
+
+        every_day = [day for own in days for day in own]
+        for _ in range(config.gradient_steps):
+            batch, *_ = self.feed.sample(every_day, config.batch_size, random)
+            self.metrics.add(self._train_step(batch) | {"critic_loss": np.mean(losses)})
+            self.clock.updates.assign_add(1)
+        for target, source in zip([*self.target_zeta, twins.targets], self._learned(), strict=True):
+            target.assign_add(config.target_update_rate * (source - target))
+
+
+class Snapshots:
+    """Zeta and the critics' weights, as they were at some hours of the run."""
+
+    def __init__(self) -> None:
+        self._taken: dict[int, list[np.ndarray]] = {}
+
+    @property
+    def hours(self) -> list[int]:
+        return list(self._taken)
+
+    def take(self, hour: int, variables: list[tf.Variable]) -> None:
+        self._taken[hour] = [variable.numpy() for variable in variables]
+
+    def at(self, hour: int) -> list[np.ndarray]:
+        if hour not in self._taken:
+            raise InputError(f"There is no snapshot at hour {hour}. Choose from {self.hours}.")
+        return self._taken[hour]
+
+    def snapshot(self) -> Arrays:
+        columns = zip(*self._taken.values(), strict=True)
+        return {"hours": np.array(self.hours)} | {
+            str(i): np.array(c) for i, c in enumerate(columns)
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        columns = [arrays[str(i)] for i in range(len(arrays) - 1)]
+        self._taken = {
+            hour: [c[row] for c in columns] for row, hour in enumerate(arrays["hours"].tolist())
+        }

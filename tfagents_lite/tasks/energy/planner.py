@@ -1,0 +1,160 @@
+"""The actor: a quadratic programme over the next hours of a site, with learnable parameters.
+
+A site is a building, or the whole district with the stores of each kind taken as one. So the
+programme's size never depends on the number of buildings. M counts sites, K kinds of store and
+H hours.
+"""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lite.configs.tasks import HIGHEST_PRICE, PlannerTD3Config
+from tfagents_lite.networks.quadratic import QuadraticProgram
+from tfagents_lite.tasks.energy.forecast import HORIZON
+
+_SLACK = 1e-4  # keeps every range open, as an interior-point method needs
+_TINY_SQUARE = 1e-3
+_EFFICIENCY_SPAN, _END_SPAN = 0.1, 0.3  # how far each can be learned from 1 and from 0.5
+_SLOW = 0.1  # their speed of learning beside the prices'
+_DIFFERENCES = np.eye(HORIZON) - np.eye(HORIZON, k=-1)
+_AGES = np.subtract.outer(np.arange(HORIZON), np.arange(HORIZON))
+
+
+class Outlook(NamedTuple):
+    """All that a plan is made from. Energies are in units of the site's mean load."""
+
+    base: Any  # [M, H]: the net load if no store moved
+    draw: Any  # [M, K, H]: the electricity that an action of 1 takes
+    low: Any  # [M, K, H]: limits of the actions
+    high: Any
+    charge: Any  # [M, K]
+    fullest: Any  # [M, K]: the highest charge to plan for
+    loss: Any  # [M, K]
+    last_net: Any  # [M]
+    day_peak: Any  # [M]: so far
+    record: Any  # [M]: the last weeks' peak
+    unit: Any  # [M], kWh
+    hour: Any  # [M], from 0
+    agent: Any  # [M]: which of a workday pair is in charge
+
+
+class Zeta(NamedTuple):
+    """The learned parameters, for each of a workday pair or for one agent."""
+
+    prices: Any  # [agents, 24]
+    efficiency: Any  # [agents, K]; 0 stands for 1
+    end_state: Any  # [agents, K]; 0 stands for half full
+
+
+class Planner(keras.layers.Layer):
+    """Gives the actions [M, K, H] for an `Outlook`, and which programmes were solved."""
+
+    def __init__(self, config: PlannerTD3Config, kinds: int):
+        super().__init__(autocast=False)
+        self._config, self._kinds = config, kinds
+        self._solver = QuadraticProgram(tolerance=1e-6, max_iterations=30)
+        agents, reach = 1 + config.workday_pair, 1 / _SLOW
+
+        def bounded(size: int, first: Any, low: float, high: float) -> keras.Variable:
+            weight = self.add_weight((agents, size), "zeros", constraint=_Within(low, high))
+            weight.assign(np.broadcast_to(first, weight.shape))
+            return weight
+
+        self._prices = bounded(24, config.prices, 0, HIGHEST_PRICE)
+        self._efficiency, self._end_state = (bounded(kinds, 0, -reach, reach) for _ in range(2))
+        self.built = True
+
+    @property
+    def zeta(self) -> Zeta:
+        return Zeta(self._prices.value, self._efficiency.value, self._end_state.value)
+
+    def plan(self, outlook: Outlook, zeta: Zeta | None = None) -> tuple[tf.Tensor, tf.Tensor]:
+        agent, hours = outlook.agent, outlook.hour[:, None] + np.arange(HORIZON)
+        own = [tf.cast(tf.gather(part, agent), tf.float64) for part in zeta or self.zeta]
+        zeta = Zeta(
+            tf.gather(own[0], hours % 24, batch_dims=1),
+            1 + _EFFICIENCY_SPAN * _SLOW * own[1],
+            0.5 + _END_SPAN * _SLOW * own[2],
+        )
+        precise = Outlook(*(tf.cast(part, tf.float64) for part in outlook))
+        solution = self._solver.call(
+            **self._programme(precise, zeta, tf.cast(hours < 24, tf.float64))
+        )
+        actions = tf.reshape(solution.x[:, : self._kinds * HORIZON], (-1, self._kinds, HORIZON))
+        return tf.cast(actions, tf.float32), solution.solved
+
+    def _programme(self, outlook: Outlook, zeta: Zeta, today: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The unknowns: actions, imports, ramps, the two days' peaks, and their excess over the record."""
+        config, kinds = self._config, self._kinds
+        sizes = np.cumsum([kinds * HORIZON, HORIZON, HORIZON, 2])
+        actions, imports, ramps, peaks, excess = np.split(np.eye(sizes[-1] + 1), sizes)
+        actions = actions.reshape(kinds, HORIZON, -1)
+        live = today if config.horizon == "midnight" else tf.ones_like(today)
+        last = live - tf.pad(live[:, 1:], [(0, 0), (0, 1)])
+
+        # Each of these is a matrix on the unknowns, and a constant.
+        net = tf.reduce_sum(outlook.draw[..., None] * actions, axis=1)
+        change = live[..., None] * (_DIFFERENCES @ net)
+        before = tf.concat([outlook.last_net[:, None], outlook.base[:, :-1]], axis=1)
+        base_change = live * (outlook.base - before)
+        kept = (1 - outlook.loss)[..., None]
+        carried = kept[..., None] ** _AGES.clip(0) * (_AGES >= 0)
+        charge = zeta.efficiency[..., None, None] * (carried @ actions)
+        idle_charge = outlook.charge[..., None] * kept ** np.arange(1.0, HORIZON + 1)
+        days = tf.stack([today, live - today], axis=2)
+
+        def flat(by_kind: tf.Tensor) -> tf.Tensor:
+            return tf.reshape(by_kind, (-1, kinds * HORIZON, *by_kind.shape[3:]))
+
+        zeros = tf.zeros_like(outlook.base)
+        rows = [
+            (change - ramps, -base_change),
+            (-change - ramps, base_change),
+            (net - imports, -outlook.base),
+            (live[..., None] * imports - days @ peaks, 1 - live),
+            (zeros[:, :2, None] + peaks - excess, zeros[:, :2] + outlook.record[:, None]),
+            (flat(charge), flat(tf.nn.relu(outlook.fullest[..., None] - idle_charge)) + _SLACK),
+            (flat(-charge), flat(idle_charge) + _SLACK),
+        ]
+        size = tf.reduce_mean(
+            outlook.draw, axis=2
+        )  # weighs a store by the electricity that it holds
+        end = tf.reduce_sum(last[:, None, :, None] * charge, axis=2)
+        end_miss = tf.reduce_sum(last[:, None] * idle_charge, axis=2) - zeta.end_state
+        squares = [
+            (config.smoothing_weight + zeros, change, base_change),
+            (config.end_weight * size, end, end_miss),
+        ]
+        quadratic = sum(tf.matmul(m, w[..., None] * m, transpose_a=True) for w, m, _ in squares)
+        linear = sum(tf.linalg.matvec(m, w * c, transpose_a=True) for w, m, c in squares)
+        effort = config.effort_weight * outlook.draw * tf.reduce_sum(size, axis=1)[:, None, None]
+        own_squares = tf.pad(flat(effort), [(0, 0), (0, 2 * HORIZON + 3)]) + _TINY_SQUARE
+
+        one, tomorrow = zeros[:, :1] + 1, tf.reduce_mean(days[..., 1], axis=1, keepdims=True)
+        costs = [
+            config.peak_weight * one,
+            config.peak_weight * tomorrow,
+            config.record_weight * one,
+        ]
+        low, high = (flat(live[:, None] * limit) for limit in (outlook.low, outlook.high))
+        return {
+            "P": 2 * (quadratic + tf.linalg.diag(own_squares)),
+            "q": 2 * linear + tf.concat([0 * low, live * zeta.prices, 1 + zeros, *costs], axis=1),
+            "G": tf.concat([matrix for matrix, _ in rows], axis=1),
+            "h": tf.concat([limit for _, limit in rows], axis=1),
+            "lower": tf.concat(
+                [low - _SLACK, zeros, zeros, outlook.day_peak[:, None], zeros[:, :2]], axis=1
+            ),
+            "upper": tf.pad(high + _SLACK, [(0, 0), (0, 2 * HORIZON + 3)], constant_values=np.inf),
+        }
+
+
+class _Within(keras.constraints.Constraint):
+    def __init__(self, low: float, high: float):
+        self.low, self.high = low, high
+
+    def __call__(self, weight: Any) -> tf.Tensor:
+        return tf.clip_by_value(weight, self.low, self.high)
