@@ -31,6 +31,9 @@ _PUBLIC = {
     "errors": ("InputError", "TrainingError"),
     "networks.quadratic": ("QuadraticProgram",),
     "tasks.energy.agent": ("PlannerTD3",),
+    "tasks.focus.estimator": ("BranchFocus",),
+    "tasks.throwing.agent": ("Shaping",),
+    "training.curriculum": ("Curriculum",),
     "policies.saved_model": ("load_policy",),
     "transition": ("Batch", "Transition"),
 }

@@ -9,6 +9,11 @@ _OWN = {
     "RandomLake-v0": ("envs.lake:make_lake", "envs.lake_twin:LakeTwin"),
     "SparseCartPole-v0": ("envs.sparse:make_sparse_cart_pole", "envs.classic:SparseCartPole"),
     "District-v0": ("tasks.energy.environment:make_district", None),
+    "BranchFocus-v0": (
+        "tasks.focus.environment:make_focusing",
+        "tasks.focus.environment:make_twin",
+    ),
+    "ThrowingArm-v0": ("tasks.throwing.environment:make_arm", "tasks.throwing.twin:ArmTwin"),
 }
 OWN_TWINS = {
     f"{NAMESPACE}.{entry}": twin and f"{NAMESPACE}.{twin}" for entry, twin in _OWN.values()

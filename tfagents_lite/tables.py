@@ -85,6 +85,12 @@ def key_of(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
 
 
+def as_text(cell: str) -> str:
+    """A user's text for a table that we write, so that no spreadsheet takes it for a formula."""
+    risky = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if risky and not _is_number(cell) else cell
+
+
 def read_table(path: Path) -> TextTable:
     """Titles above the header, comments, empty rows and repeats of the header are passed over."""
     text = _read_text(path)

@@ -67,7 +67,7 @@ class Agent(abc.ABC):
     config_class: ClassVar[type[Config]] = Config
     action_spaces: ClassVar[tuple[type[Space], ...]] = (Space,)
     metric_names: tuple[str, ...] = ("loss",)  # the keys that train_step returns
-    selects_best_policy: ClassVar[bool] = True  # by evaluation, for a run's best_policy/
+    best_by: ClassVar[str | None] = "eval_return"  # the column that chooses best_policy/
 
     config: Any
     policy: Policy

@@ -36,7 +36,7 @@ class Clone(Agent):
 
     name = "clone"
     config_class = CloneConfig
-    selects_best_policy = False
+    best_by = None
 
     config: Any
     feed: Any

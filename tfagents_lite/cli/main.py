@@ -13,6 +13,7 @@ COMMANDS = {
     "train": "Train an agent, or go on with a run.",
     "eval": "Play a trained policy and report its return.",
     "record": "Record demonstrations to clone.",
+    "focus": "Find the branches of a single-cell embedding.",
 }
 
 

@@ -18,6 +18,7 @@ AGENTS: dict[str, tuple[str, type[Config]]] = {
     "actor-critic": ("tfagents_lite.agents.reinforce:ActorCritic", algorithms.ActorCriticConfig),
     "clone": ("tfagents_lite.agents.clone:Clone", CloneConfig),
     "planner-td3": ("tfagents_lite.tasks.energy.agent:PlannerTD3", tasks.PlannerTD3Config),
+    "shaping": ("tfagents_lite.tasks.throwing.agent:Shaping", tasks.ShapingConfig),
 }
 
 

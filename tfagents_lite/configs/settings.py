@@ -124,7 +124,9 @@ def read_settings(config_class: type, values: Mapping[str, Any]) -> dict[str, An
     known = settings_of(config_class)
     for name in values:
         if name not in known:
-            agent = config_class.__name__.removesuffix("Config") or "The agent"
+            agent = (
+                config_class.__name__.removesuffix("Config").removesuffix("Settings") or "The agent"
+            )
             mend = suggest(name, known) or " train.py AGENT --help lists them."
             raise InputError(f"{agent} has no setting named {name}.{mend}")
     return {name: known[name].read(value) for name, value in values.items()}

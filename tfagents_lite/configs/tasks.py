@@ -1,10 +1,10 @@
 """The settings of the agents in `tasks/`."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from tfagents_lite.configs.base import Config
-from tfagents_lite.configs.settings import setting
+from tfagents_lite.configs.settings import read_settings, setting
 from tfagents_lite.errors import InputError
 
 HIGHEST_PRICE = 10.0
@@ -60,3 +60,66 @@ class PlannerTD3Config(Config):
             raise InputError("The planner runs one district. Drop num_envs and workers.")
         if self.identify and self.warmup_days < 6:
             raise InputError("identify needs its nights. Raise warmup_days to 6 or more.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FocusSettings:
+    """The parameters of `BranchFocus` that are also flags of the focus command."""
+
+    method: Literal["mended", "published"] = setting("mended", "Whose formulas to use.")
+    dimensions: int | None = setting(
+        None, "Leading columns to use; none for 2, or all that are named.", at_least=1, at_most=100
+    )
+    foci: int = setting(8, "Foci of each agent, and the most branches.", at_least=2, at_most=64)
+    fraction: float = setting(0.125, "Share of the cells in a focus.", above=0, at_most=0.9)
+    bins: int = setting(15, "Bins of each histogram.", at_least=2, at_most=256)
+    spread_weight: float = setting(1.0, "Weight of the penalty on wide foci.", at_least=0)
+    agents: int = setting(3, "Agents that are trained independently.", at_least=1, at_most=1_000)
+    episodes: int | None = setting(
+        None, "Episodes for each agent, at most; none for the method's own.", at_least=0
+    )
+    overlap: float = setting(
+        0.25, "Merge foci whose top cells overlap by more.", at_least=0, at_most=1
+    )
+
+    @classmethod
+    def of(cls, **values: Any) -> "FocusSettings":
+        return cls(**read_settings(cls, values))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShapingConfig(Config):
+    """An episode is one throw. Rounds are whole, so `steps` may be passed."""
+
+    episodes: int | None = 117_000
+    eval_every: int = 1  # so after each round
+    eval_episodes: int = 1_000
+    checkpoint_every: int | None = 1
+    learning_rate: float = 3e-3
+
+    round_throws: int = setting(11_700, "Throws in each round.", at_least=40, at_most=200_000)
+    pool_size: int = setting(120_000, "Throws that the pool holds.", at_least=1, at_most=5_000_000)
+    greedy_share: float = setting(0.9, "Of an explorer's moves.", at_least=0, at_most=1)
+    explorer_noise: float = setting(
+        0.5, "Relative noise on the noisy explorers' moves.", at_least=0
+    )
+    neutral_band: float = setting(0.05, "Rewards nearer to 0 are neutral.", at_least=0, at_most=0.9)
+
+    threshold: float | None = setting(
+        None, "First threshold; none for the tip's distance to the hoop less 0.5.", above=0
+    )
+    tighten_by: float = setting(
+        1.5, "Divides the threshold, down to the hoop's radius.", at_least=1
+    )
+    success_level: float = setting(0.6, "The success rate that tightens it.", above=0, at_most=1)
+    release_bar: float | None = setting(
+        None,
+        "From the good releases' mean score (0) to their best (1); none tries several.",
+        at_least=-10,
+        at_most=1,
+    )
+
+    signed_log: bool = setting(False, "Give the networks sign(x) ln(1 + 1000 |x|) of the state.")
+    weight_decay: float = setting(0.0, "Weight of the L2 penalty.", at_least=0)
+    batch_size: int = setting(256, "Samples in each update.", at_least=2, at_most=1_048_576)
+    patience: int = setting(4, "End a fit after so many checks without progress.", at_least=1)

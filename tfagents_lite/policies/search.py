@@ -68,8 +68,8 @@ class TreeSearch:
                 for row, branch in zip(rows, branches, strict=True)
             ]
             trees = [Tree(root, self._config.search_exploration) for root in roots]
-            while any(tree.simulations < self._config.simulations for tree in trees):
-                self._grow(trees, simulator)
+            while growing := [t for t in trees if not t.decided(self._config.simulations)]:
+                self._grow(growing, simulator)
             actions[rows] = [tree.best_action() for tree in trees]
         return actions
 
@@ -101,7 +101,7 @@ class TreeSearch:
         rows = zip(waiting, parents, moved.reward.tolist(), values.tolist(), strict=True)
         for row, ((tree, path, guesses), parent, reward, value) in enumerate(rows):
             earned, weight = parent.earned + parent.weight * reward, parent.weight * discount
-            own_priors = None if ended[row] else priors[row].tolist()
+            own_priors = [] if ended[row] else priors[row].tolist()
             payload = (moved.branches[row], memory, row)
             leaf = Node(payload, own_priors, earned, weight, earned + weight * value)
             tree.attach(path, guesses, leaf)

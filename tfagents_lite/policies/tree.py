@@ -5,23 +5,27 @@ from typing import Any
 
 
 class Node:
-    """A state that the search has reached. A node without `priors` has ended its episode."""
-
-    __slots__ = ("children", "earned", "payload", "priors", "totals", "value", "visits", "weight")
+    """A state that the search has reached. One without `priors` has ended its episode."""
 
     def __init__(
-        self, payload: Any, priors: list[float] | None, earned: float, weight: float, value: float
+        self, payload: Any, priors: list[float], earned: float, weight: float, value: float
     ):
-        self.payload, self.priors = payload, priors
+        self.payload, self._priors = payload, priors
         self.earned, self.weight = earned, weight  # the discounted reward so far, and its discount
         self.value = value  # of the whole episode from the root, as first estimated here
-        count = len(priors or ())
-        self.children: list[Any] = [None] * count
-        self.visits, self.totals = [0] * count, [0.0] * count
+        self.options = [action for action, prior in enumerate(priors) if prior]
+        self.children: list[Any] = [None] * len(priors)
+        self.visited, self.visits = 0, [0] * len(priors)
+        self.means, self.shares = [value] * len(priors), priors.copy()  # Q, and P / (1 + N)
+
+    def visit(self, action: int, value: float) -> None:
+        self.visited += 1
+        self.visits[action] = visits = self.visits[action] + 1
+        self.means[action] += (value - self.means[action]) / visits
+        self.shares[action] = self._priors[action] / (1 + visits)
 
 
 Path = list[tuple[Node, int]]
-_WAITING = object()  # in place of a child that is being made
 
 
 class Tree:
@@ -38,46 +42,45 @@ class Tree:
 
     def descend(self, count: int) -> list[tuple[Path, list[float]]]:
         """Make up to `count` simulations. Return those that wait for a new leaf."""
+        weight = self._exploration * ((self._high - self._low) or 1.0)  # as if every Q were scaled
         waiting = []
         for _ in range(count):
-            path, guesses, node = [], [], self.root
-            while node is not None and node.priors is not None:
-                action, guess = self._choose(node)
-                if action < 0:
+            path, node = [], self.root
+            while node is not None and node.options:  # the hot loop of a search
+                bonus, best, action = weight * math.sqrt(node.visited + 1), -math.inf, -1
+                means, shares = node.means, node.shares
+                for option in node.options:
+                    score = means[option] + bonus * shares[option]
+                    if score > best:
+                        best, action = score, option
+                if action < 0:  # every option here waits
                     return waiting
                 path.append((node, action))
-                guesses.append(guess)
                 node = node.children[action]
             self.simulations += 1
             if node is None:
-                path[-1][0].children[action] = _WAITING
+                guesses = [parent.means[action] for parent, action in path]
+                for (parent, action), guess in zip(path, guesses, strict=True):
+                    parent.visit(action, guess)
+                parent.means[action] = -math.inf  # so that no other descent waits here
                 waiting.append((path, guesses))
-            for (parent, action), guess in zip(path, guesses, strict=True):
-                parent.visits[action] += 1
-                parent.totals[action] += guess if node is None else node.value
+            else:
+                for parent, action in path:
+                    parent.visit(action, node.value)
         return waiting
 
     def attach(self, path: Path, guesses: list[float], leaf: Node) -> None:
-        path[-1][0].children[path[-1][1]] = leaf
         self._low, self._high = min(self._low, leaf.value), max(self._high, leaf.value)
         for (node, action), guess in zip(path, guesses, strict=True):
-            node.totals[action] += leaf.value - guess
+            node.means[action] += (leaf.value - guess) / node.visits[action]
+        node.children[action], node.means[action] = leaf, leaf.value
+
+    def decided(self, simulations: int) -> bool:
+        """Whether the rest of so many simulations could not change the most visited action."""
+        *_, second, first = sorted([0, *self.root.visits])
+        return self.simulations >= simulations or first - second > simulations - self.simulations
 
     def best_action(self) -> int:
         """The most visited; of those the one with the highest value."""
         root = self.root
-        return max(range(len(root.visits)), key=lambda a: (root.visits[a], root.totals[a]))
-
-    def _choose(self, node: Node) -> tuple[int, float]:
-        """The best action that is legal and not waiting, or -1, and its value."""
-        bonus = self._exploration * math.sqrt(sum(node.visits) + 1)
-        bonus *= (self._high - self._low) or 1.0  # the same as scaling every Q
-        chosen, chosen_value, best = -1, 0.0, -math.inf
-        for action, prior in enumerate(node.priors or ()):
-            if prior and node.children[action] is not _WAITING:
-                visits = node.visits[action]
-                value = node.totals[action] / visits if visits else node.value
-                score = value + bonus * prior / (1 + visits)
-                if score > best:
-                    chosen, chosen_value, best = action, value, score
-        return chosen, chosen_value
+        return max(root.options, key=lambda action: (root.visits[action], root.means[action]))

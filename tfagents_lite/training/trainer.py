@@ -26,7 +26,7 @@ class Trainee(Storable, Protocol):
     config: Any
     metrics: UpdateMetrics
     optimizer: keras.optimizers.Optimizer
-    selects_best_policy: ClassVar[bool]
+    best_by: ClassVar[str | None]
 
     @property
     def envs(self) -> EnvBatch: ...

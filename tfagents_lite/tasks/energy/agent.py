@@ -39,7 +39,7 @@ class PlannerTD3(Agent):
     config_class = PlannerTD3Config
     action_spaces = (Box,)
     metric_names = ("critic_loss", "q_value")
-    selects_best_policy = False
+    best_by = None
 
     config: PlannerTD3Config
     policy: PlannerPolicy

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from scipy.optimize import lsq_linear
 
 from tfagents_lite.tasks.energy.forecast import HORIZON
 from tfagents_lite.tasks.energy.planner import Outlook
@@ -50,8 +51,6 @@ class LinearCritics:
         self, agent: int, critic: int, described: np.ndarray, values: np.ndarray, ridge: float
     ) -> float:
         """Ridge regression towards the target copy, since a few hours say little. Return the loss."""
-        from scipy.optimize import lsq_linear
-
         pulls = np.sqrt(ridge * len(values) * np.array([1, 0.1, 0.1, 0]))
         matrix = np.vstack([described, np.diag(pulls)])
         wanted = np.concatenate([-values, pulls * self.targets[agent, critic].numpy()])

@@ -1,0 +1,71 @@
+"""The focus command."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfagents_lite.cli import process
+from tfagents_lite.cli.flags import Parser
+from tfagents_lite.configs.settings import read_count, read_settings, settings_of
+from tfagents_lite.configs.tasks import FocusSettings
+from tfagents_lite.errors import InputError
+from tfagents_lite.training import run_folder
+
+
+def run(arguments: Sequence[str]) -> None:
+    start, options = time.perf_counter(), _parser().read(arguments)
+    file, out, embedding = (options.pop(name, None) for name in ("file", "out", "embedding"))
+    as_json, overwrite = options.pop("json", False), options.pop("overwrite", False)
+    seed = read_count("seed", options.pop("seed", 0), at_least=0) % 2**32
+    columns = [name for given in options.pop("columns", ()) for name in given.split(",")] or None
+    settings = FocusSettings(**read_settings(FocusSettings, options))
+
+    from tfagents_lite.tasks.focus import cells, results
+
+    if out:
+        _require_writable(out, [out / name for name in results.FILES], file, overwrite)
+    if file:
+        found = cells.read_cells(file, columns, embedding, settings.dimensions)
+    else:
+        process.log.info("No file was given, so these cells are a synthetic star of three arms.")
+        points, names = cells.coordinates_of(cells.star()[0], columns, None, settings.dimensions)
+        found = cells.Cells([f"cell-{number}" for number in range(len(points))], points, names)
+    cells.Scaling.of(found.coordinates, settings, found.names)  # refuses before the slow import
+    process.log.info("Focusing on %s cells, by %s", f"{len(found.ids):,}", ", ".join(found.names))
+
+    with process.json_output(as_json) as result:
+        process.start_tensorflow(threads=1)
+        from tfagents_lite.tasks.focus.estimator import BranchFocus
+
+        model = BranchFocus(**vars(settings) | {"dimensions": len(found.names)}, random_state=seed)
+        model.fit(found.coordinates)
+        out = out or run_folder.new_numbered(Path("runs"), "focus")
+        results.write_results(model, found, file, out)
+        print(f"Found {model.n_branches_} branches. The table and the plots are in {out}.")
+        result |= {"out": str(out), "cells": len(found.ids), "branches": model.n_branches_}
+        result["seconds"] = time.perf_counter() - start
+
+
+def _require_writable(out: Path, targets: list[Path], file: Path | None, overwrite: bool) -> None:
+    if any(place.is_file() for place in (out, *out.parents)):
+        raise InputError(f"{out} is a file, or lies under one. Choose a folder for the results.")
+    for target in filter(Path.exists, targets):
+        if file and file.exists() and target.samefile(file):
+            raise InputError(f"The results would replace the input {file}. Choose another --out.")
+        if not overwrite:
+            raise InputError(f"{target} exists. Choose another --out, or give --overwrite.")
+
+
+def _parser() -> Parser:
+    parser = Parser("focus", description="Find the branches of an embedding of cells.")
+    add = parser.add_argument
+    text = "A CSV, TSV, .npy or .h5ad. [a synthetic cloud]"
+    add("file", metavar="FILE", nargs="?", type=Path, default=None, help=text)
+    add("--out", metavar="FOLDER", type=Path, help="Where results go. [a new one under runs/]")
+    add("--columns", metavar="NAME", nargs="+", help="The coordinates. [the first two numeric]")
+    add("--embedding", metavar="KEY", help="The key in an .h5ad's obsm. [X_umap]")
+    add("--seed", metavar="S", help="One seed gives one result. [0]")
+    add("--overwrite", action="store_true", help="Replace earlier results in --out.")
+    add("--json", action="store_true", help="Print the result as one JSON object.")
+    parser.add_settings("settings", settings_of(FocusSettings).values())
+    return parser

@@ -1,0 +1,189 @@
+"""Cells and their coordinates, from files, arrays, DataFrames and AnnData. This needs no TensorFlow."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfagents_lite.configs.tasks import FocusSettings
+from tfagents_lite.errors import InputError, first_line, missing_extra, suggest
+from tfagents_lite.tables import TextTable, key_of, read_table
+
+_DIMENSIONS = 2
+_EMBEDDINGS = ("X_umap", "X_draw_graph_fa", "X_tsne", "X_pca")  # the first that there is
+_ID_NAMES = ("cell", "cell_id", "cellid", "cell_name", "barcode", "barcodes", "obs_names", "id")
+_FEWEST_IN_A_FOCUS = 2
+
+
+class Cells(NamedTuple):
+    ids: Sequence[str]
+    coordinates: np.ndarray  # [N, D]
+    names: list[str]  # of the columns
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Centres the cells and divides all axes by one factor. The published method does neither."""
+
+    offset: np.ndarray
+    factor: float
+
+    @classmethod
+    def of(cls, cells: np.ndarray, settings: FocusSettings, names: Sequence[str] = ()) -> "Scaling":
+        fewest = max(math.ceil(_FEWEST_IN_A_FOCUS / settings.fraction), 2 * settings.foci)
+        if len(cells) < fewest:
+            raise InputError(
+                f"There are too few cells: {len(cells)}, and these settings need {fewest}."
+            )
+        for column in np.flatnonzero(np.ptp(cells, axis=0) == 0):
+            name = names[column] if names else column
+            raise InputError(f"The column {name} is constant. Choose other columns.")
+        if settings.method == "published":
+            return cls(np.zeros(cells.shape[1]), 1.0)
+        usual = cells.clip(*np.quantile(cells, [0.002, 0.998], axis=0))  # without stray outliers
+        return cls(usual.mean(axis=0), float(usual.std(axis=0).max() or cells.std(axis=0).max()))
+
+    def __call__(self, cells: np.ndarray) -> np.ndarray:
+        return (cells - self.offset) / self.factor
+
+
+def coordinates_of(
+    data: Any, columns: Sequence[Any] | None, embedding: str | None, dimensions: int | None
+) -> tuple[np.ndarray, list[str]]:
+    """The chosen columns as finite float64, and their names."""
+    labels, prefix = getattr(data, "obs_names", None), ""
+    if hasattr(data, "obsm"):
+        prefix = embedding_of(data, embedding)
+        data, prefix = data.obsm[prefix], prefix + " "
+    if hasattr(data, "select_dtypes"):
+        labels, names = data.index, list(map(str, data.columns))
+        usable = [i for i, kind in enumerate(data.dtypes) if kind.kind in "iuf"]
+        usable = [i for i in usable if key_of(names[i]) not in (*_ID_NAMES, "index", "unnamed_0")]
+        chosen = _choose(names, usable, columns, dimensions)
+        data = data.iloc[:, chosen]
+    else:
+        data = data if hasattr(data, "toarray") else np.asarray(data)
+        if data.ndim != 2:
+            raise InputError(
+                f"Cells must be a table of rows and columns, got the shape {data.shape}."
+            )
+        names = [str(position) for position in range(data.shape[1])]
+        chosen = _choose(names, range(len(names)), columns, dimensions)
+        data = data.tocsr()[:, chosen].toarray() if hasattr(data, "toarray") else data[:, chosen]
+    names = [prefix + names[position] for position in chosen]
+    try:
+        values = np.asarray(data.astype(np.float64))
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"The columns {', '.join(names)} must be numbers: {first_line(error)}."
+        ) from None
+    for row, column in np.argwhere(~np.isfinite(values))[:1]:
+        cell = "" if labels is None else f" (cell {labels[row]})"
+        raise InputError(
+            f"Row {row}{cell} has a missing or infinite value in the column {names[column]}. "
+            "Mend or remove that row."
+        )
+    return values, names
+
+
+def embedding_of(data: Any, wanted: str | None) -> str:
+    """The key in an AnnData's `obsm`."""
+    found = {key.lower(): key for key in data.obsm}
+    for key in (wanted, f"X_{wanted}") if wanted else _EMBEDDINGS:
+        if key.lower() in found:
+            return found[key.lower()]
+    have = (
+        f"It has {', '.join(data.obsm)}." if found else "Compute one first, such as scanpy's UMAP."
+    )
+    raise InputError(f"There is no embedding {wanted or _EMBEDDINGS[0]} in obsm. {have}")
+
+
+def read_cells(
+    file: Path, columns: Sequence[str] | None, embedding: str | None, dimensions: int | None
+) -> Cells:
+    kind = file.suffix.lower()
+    if not file.is_file():
+        raise InputError(f"There is no file {file}.")
+    if embedding and kind != ".h5ad":
+        raise InputError(f"An embedding is part of an .h5ad. For {file}, choose with --columns.")
+    if kind not in (".h5ad", ".npy"):
+        return _cells_of_table(read_table(file), columns, dimensions)
+    try:
+        data = _open_h5ad(file) if kind == ".h5ad" else np.load(file, "r", allow_pickle=False)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{file} cannot be read: {first_line(error)}.") from None
+    coordinates, names = coordinates_of(data, columns, embedding, dimensions)
+    ids = getattr(data, "obs_names", range(len(coordinates)))
+    return Cells(list(map(str, ids)), coordinates, names)
+
+
+def star(arms: int = 3, cells: int = 1_500, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """A synthetic branching cloud, and each cell's arm."""
+    random = np.random.default_rng(seed)
+    arm, along = random.integers(arms, size=cells), random.uniform(size=(cells, 1))
+    angle = 2 * np.pi * (arm + random.uniform()) / arms
+    return along * np.stack([np.cos(angle), np.sin(angle)], 1) + random.normal(
+        0, 0.04, (cells, 2)
+    ), arm
+
+
+def _open_h5ad(file: Path) -> Any:
+    """Without the expression matrix, which stays on disk."""
+    try:
+        import anndata
+    except ImportError:
+        raise missing_extra("An .h5ad file", "focus") from None
+    with warnings.catch_warnings(action="ignore"):  # about old formats and repeated names
+        data = anndata.read_h5ad(file, backed="r")
+    data.file.close()
+    return data
+
+
+def _cells_of_table(
+    table: TextTable, columns: Sequence[str] | None, dimensions: int | None
+) -> Cells:
+    everything = range(len(table.header))
+    named = [i for name in _ID_NAMES for i in everything if table.keys[i] == name]
+    labels = [*named, *filter(table.is_index, everything)]
+    usable = [i for i in everything if i not in labels and table.holds_numbers(i)]
+    chosen = _choose(table.header, usable, columns, dimensions)
+    # Words in the first column name the cells better than an index of row numbers does.
+    first = int(table.is_index(0) and table.holds_numbers(0))
+    worded = (
+        [first]
+        if first not in (*usable, *chosen) and len(set(table.texts(first))) == len(table.rows)
+        else []
+    )
+    labels = [*named, *worded, *labels]
+    ids = table.texts(labels[0]) if labels else list(map(str, range(len(table.rows))))
+    return Cells(ids, table.numbers(chosen), [table.header[i] for i in chosen])
+
+
+def _choose(
+    names: list[str], usable: Sequence[int], wanted: Sequence[Any] | None, dimensions: int | None
+) -> list[int]:
+    if wanted is None:
+        count = dimensions or _DIMENSIONS
+        if len(usable) < count:
+            raise InputError(
+                f"There must be {count} columns of numbers, and there are {len(usable)}."
+            )
+        return list(usable[:count])
+    chosen = []
+    for name in map(str, [wanted] if isinstance(wanted, str) else wanted):
+        found = [i for i, own in enumerate(names) if own == name]
+        found = found or [i for i, own in enumerate(names) if key_of(own) == key_of(name)]
+        if len(found) != 1 or found[0] in chosen:
+            problem = "more than one column" if found else "no column"
+            mend = "" if found else suggest(name, names) or f" There are {', '.join(names[:10])}."
+            raise InputError(f"There is {problem} named {name}.{mend}")
+        chosen += found
+    if dimensions not in (None, len(chosen)) or not chosen:
+        raise InputError(f"dimensions is {dimensions}, but {len(chosen)} columns are named.")
+    return chosen

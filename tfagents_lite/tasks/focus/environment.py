@@ -1,0 +1,119 @@
+"""The focusing task: place n Gaussian foci so that they pick out unlike and compact sets of cells."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import tensorflow as tf
+from gymnasium.spaces import Box
+
+from tfagents_lite.configs.settings import read_count
+from tfagents_lite.configs.tasks import FocusSettings
+from tfagents_lite.envs.compiled import CompiledEnv
+from tfagents_lite.envs.hosted import Hosted
+from tfagents_lite.tasks.focus import formulas
+from tfagents_lite.tasks.focus.cells import Scaling, coordinates_of, read_cells, star
+
+STEPS = 5
+_MOST_CELLS = {"mended": 1_000, "published": 20_000}  # a larger cloud is trained on a sample
+_SHAPE_BOUNDS = {"mended": 0.5, "published": 3.0}
+_OUTLIERS = 0.002  # the share of cells at each end that does not stretch a mended range
+_HISTOGRAM_WEIGHT = float(os.environ.get("HW", 1.0))
+_MEAN_WEIGHT = float(os.environ.get("MW", 1.0))
+
+
+class Focusing(CompiledEnv):
+    """An action holds every focus's centre, and then every focus's shape. A state is the descriptors.
+
+    Args:
+        cells: [N, D], in the units that `Scaling` gives.
+    """
+
+    def __init__(
+        self, cells: np.ndarray, settings: FocusSettings, seed: int = 0, max_steps: int = STEPS
+    ):
+        self._settings, self._published = settings, settings.method == "published"
+        self.max_episode_steps = read_count("max_steps", max_steps, at_least=1)
+        most = max(_MOST_CELLS[settings.method], int(20 / settings.fraction))
+        if len(cells) > most:
+            cells = cells[np.random.default_rng(seed).choice(len(cells), most, replace=False)]
+        edge = 0 if self._published else _OUTLIERS
+        low, high = np.quantile(cells, [edge, 1 - edge], axis=0)
+        self._cells, self._scale = np.float32(cells.clip(low, high)), float(cells.std(axis=0).max())
+        self._summands = formulas.summands(self._cells, settings.bins)
+
+        count, bound = settings.foci, _SHAPE_BOUNDS[settings.method]
+        shapes = np.full(count * len(low), bound)
+        self.action_space = Box(
+            np.float32([*np.tile(low, count), *-shapes]),
+            np.float32([*np.tile(high, count), *shapes]),
+        )
+        self.observation_space = Box(-np.inf, np.inf, (count * len(low) * (settings.bins + 2),))
+
+    def reset(self, count: int, seed: tf.Tensor) -> tf.Tensor:
+        uniform = tf.fill((count, self._settings.foci, len(self._cells)), 1 / len(self._cells))
+        return tf.reshape(self._describe(uniform, seed)[0], (count, -1))
+
+    def step(self, state: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> Any:
+        state, reward, _ = self.focus(action, seed)
+        return state, reward, tf.zeros_like(reward, tf.bool)
+
+    def foci(self, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The centres and the variances, [batch, n, D]."""
+        centre, shape = tf.unstack(
+            tf.reshape(action, (-1, 2, self._settings.foci, self._cells.shape[1])), axis=1
+        )
+        return centre, formulas.published_variance(
+            shape, self._scale
+        ) if self._published else tf.exp(shape)
+
+    def focus(self, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The next state, the reward and the spread."""
+        centre, variance = self.foci(action)
+        squares = formulas.distances(self._cells, centre, variance)
+        if self._published:
+            descriptors, spread = self._describe(formulas.published_weights(squares), seed)
+        else:
+            descriptors, spread = self._describe(
+                formulas.memberships(squares, self._settings.fraction), seed, centre
+            )
+        spread = tf.reduce_mean(spread, axis=1)
+        reward = (
+            formulas.mean_pairwise_distance(descriptors) - self._settings.spread_weight * spread
+        )
+        return tf.reshape(descriptors, (-1, *self.observation_space.shape)), reward, spread
+
+    def _describe(self, weights: tf.Tensor, seed: tf.Tensor, centre: Any = 0.0) -> Any:
+        settings, dimensions = self._settings, self._cells.shape[1]
+        if self._published:
+            chosen = formulas.draw_subsets(weights, int(len(self._cells) * settings.fraction), seed)
+            return formulas.published_descriptors(tf.gather(self._cells, chosen), settings.bins)
+        sums = tf.tensordot(weights, self._summands, 1)
+        shares, mean, square = tf.split(sums, [-1, dimensions, dimensions], axis=-1)
+        variance = tf.nn.relu(square - mean**2)
+        parts = [_HISTOGRAM_WEIGHT * tf.sqrt(shares), _MEAN_WEIGHT * mean, tf.sqrt(variance)]
+        # Spread about the centre, not the mean: that keeps a focus on its cells.
+        return tf.concat(parts, axis=-1), tf.sqrt(
+            tf.reduce_mean(variance + (mean - centre) ** 2, -1)
+        )
+
+
+def make_twin(
+    data: Any = None, columns: Any = None, max_steps: int = STEPS, **settings: Any
+) -> Focusing:
+    """`data` is a file or an array of cells. Without it they are a synthetic star."""
+    chosen = FocusSettings.of(**settings)
+    data = star()[0] if data is None else data
+    if isinstance(data, str | os.PathLike):
+        data = read_cells(Path(data), columns, None, chosen.dimensions).coordinates
+    cells, _ = coordinates_of(
+        data, None, None, chosen.dimensions or (len(columns) if columns else None)
+    )
+    return Focusing(Scaling.of(cells, chosen)(cells), chosen, max_steps=max_steps)
+
+
+def make_focusing(**arguments: Any) -> gym.Env:
+    twin = make_twin(**arguments)
+    return gym.wrappers.TimeLimit(Hosted(twin), twin.max_episode_steps or STEPS)

@@ -1,0 +1,77 @@
+"""How a focus weighs cells, and how the cells that it picks are described.
+
+Cells are [N, D]. A focus has a centre and a variance [..., D].
+"""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+_NEWTON_STEPS = 5
+_SHARPNESS = 12.0  # of the edge of a mended focus
+
+
+def distances(cells: Any, centre: Any, variance: Any) -> tf.Tensor:
+    """Q [..., N]: the squared distance of each cell, in standard deviations."""
+    columns = zip(*(tf.unstack(x, axis=-1) for x in (cells, centre, variance)), strict=True)
+    return tf.add_n([(x - mean[..., None]) ** 2 / spread[..., None] for x, mean, spread in columns])
+
+
+def published_variance(shape: Any, scale: float) -> tf.Tensor:
+    return scale * (1 + tf.exp(shape)) / (2 + tf.exp(shape))
+
+
+def published_weights(squares: tf.Tensor) -> tf.Tensor:
+    """The Gaussian log-density, min-max scaled over the cells."""
+    high, low = (f(squares, axis=-1, keepdims=True) for f in (tf.reduce_max, tf.reduce_min))
+    return tf.math.divide_no_nan(high - squares, high - low)
+
+
+def draw_subsets(weights: tf.Tensor, size: int, seed: tf.Tensor) -> tf.Tensor:
+    """Indices [..., size], without replacement and in proportion to the weights, by Gumbel's trick."""
+    uniform = tf.random.stateless_uniform(tf.shape(weights), seed, 1e-20, 1)
+    return tf.math.top_k(tf.math.log(weights) - tf.math.log(-tf.math.log(uniform)), size).indices
+
+
+def published_descriptors(subsets: tf.Tensor, bins: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Of subsets [..., m, D]: the descriptors, and the spreads [...]."""
+    low, high = (f(subsets, axis=-2, keepdims=True) for f in (tf.reduce_min, tf.reduce_max))
+    places = tf.cast(tf.math.divide_no_nan(subsets - low, high - low) * bins, tf.int32)
+    counts = tf.reduce_sum(tf.one_hot(tf.minimum(places, bins - 1), bins), axis=-3)
+    counts -= tf.reduce_min(counts, axis=-1, keepdims=True)
+    scaled = tf.math.divide_no_nan(counts, tf.reduce_max(counts, axis=-1, keepdims=True))
+    deviations = tf.math.reduce_std(subsets, axis=-2)
+    parts = [*tf.unstack(scaled, axis=-2), tf.reduce_mean(subsets, axis=-2), deviations]
+    return tf.concat(parts, axis=-1), tf.reduce_mean(deviations, axis=-1)
+
+
+def memberships(squares: tf.Tensor, fraction: float) -> tf.Tensor:
+    """Shares [..., N] that sum to 1 and lie on about the nearest `fraction` of the cells.
+
+    They stand in for a drawn subset, so a focus can be narrow and its descriptor has no noise.
+    """
+    logs = tf.math.log(squares + 1e-6)
+    edge, step = tf.reduce_mean(logs, axis=-1, keepdims=True) - 1.5, 1.5
+    for _ in range(_NEWTON_STEPS):
+        inside = tf.sigmoid(_SHARPNESS * (edge - logs))
+        share = tf.reduce_mean(inside, axis=-1, keepdims=True) + 1e-9
+        slope = _SHARPNESS * tf.reduce_mean(inside * (1 - inside), axis=-1, keepdims=True) / share
+        edge += tf.clip_by_value(tf.math.log(fraction / share) / (slope + 1e-6), -step, step)
+        step *= 0.8
+    inside = tf.sigmoid(_SHARPNESS * (edge - logs)) + 1e-20
+    return inside / tf.reduce_sum(inside, axis=-1, keepdims=True)
+
+
+def summands(cells: np.ndarray, bins: int) -> np.ndarray:
+    """For each cell: its bins over the whole cloud's range, its coordinates, and their squares."""
+    places = ((cells - cells.min(0)) / np.ptp(cells, axis=0).clip(1e-12) * bins).astype(int)
+    one_hot = np.eye(bins)[places.clip(0, bins - 1)].reshape(len(cells), -1)
+    return np.hstack([one_hot, cells, cells**2]).astype(np.float32)
+
+
+def mean_pairwise_distance(descriptors: tf.Tensor) -> tf.Tensor:
+    """Of [..., n, features]."""
+    count = descriptors.shape[-2]
+    apart = tf.norm(descriptors[..., None, :] - descriptors[..., None, :, :], axis=-1)
+    return tf.reduce_sum(apart, axis=[-1, -2]) / (count * (count - 1))

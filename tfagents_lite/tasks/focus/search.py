@@ -1,0 +1,109 @@
+"""Train one SAC agent to place the foci, and read the foci off its policy."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lite import seeds
+from tfagents_lite.agents.sac import SAC
+from tfagents_lite.configs.tasks import FocusSettings
+from tfagents_lite.tasks.focus.environment import STEPS, Focusing
+
+_SEGMENTS, _FIRST_STOP, _ROLLOUTS = 10, 7, 10
+_STEADY = 0.01
+_EPISODES = {"mended": 3_200, "published": 1_000}
+_SAC: dict[str, dict[str, Any]] = {
+    "published": {
+        "hidden_units": (128, 128),
+        "batch_size": 64,
+        "buffer_size": 10_000,
+        "learning_starts": 64,
+        "train_every": STEPS,
+        "learning_rate": 1e-4,
+        "critic_learning_rate": 1e-3,
+        "temperature": 0.01,
+        "normalize_observations": False,
+    },
+    "mended": {
+        "hidden_units": (96, 96),
+        "batch_size": 64,
+        "buffer_size": 4_000,
+        "num_envs": 16,
+        "learning_starts": 320,
+        "train_every": 4,
+        "discount": 0.0,  # a step's reward depends on its action alone
+        "learning_rate": 1e-3,
+        "critic_learning_rate": 2e-3,
+        "temperature": 0.004,
+        "learn_temperature": False,
+        "normalize_observations": False,
+    },
+}
+
+
+class Found(NamedTuple):
+    centres: np.ndarray  # [steps played, n, D]
+    variances: np.ndarray
+    curve: np.ndarray  # rows of episodes trained, reward, its standard error, and spread
+
+
+def find_foci(
+    env: Focusing, settings: FocusSettings, seed: int, report: Callable[[float, float], None]
+) -> Found:
+    """`report` gets the share of the training that is done, and the reward."""
+    published = settings.method == "published"
+    episodes = _EPISODES[settings.method] if settings.episodes is None else settings.episodes
+    agent = SAC(env, preset=None, seed=seed, eval_episodes=0, eval_every=0, **_SAC[settings.method])
+    play = tf.function(lambda key, explore: _play(agent, env, key, explore), autograph=False)
+
+    def measure(segment: int) -> tuple[np.ndarray, list[float]]:
+        key = seeds.at(seeds.derive(seed, "rollouts"), segment)
+        _, rewards, spreads = (x.numpy() for x in play(key, tf.constant(True)))
+        error = rewards.std(ddof=1) / math.sqrt(len(rewards))
+        report(segment / _SEGMENTS, rewards.mean())
+        return spreads, [agent.steps / STEPS, rewards.mean(), error, spreads.mean()]
+
+    curve = [measure(0)[1]]
+    for segment in range(1, _SEGMENTS + 1 if episodes else 0):
+        agent.fit(max(STEPS * episodes * segment // _SEGMENTS - agent.steps, 0), verbose=False)
+        spreads, row = measure(segment)
+        curve.append(row)
+        if segment >= _FIRST_STOP and has_converged(spreads, [row[1] for row in curve], published):
+            break
+    actions, *_ = play(seeds.at(seeds.derive(seed, "final"), 0), tf.constant(False))
+    # The mended task has no noise, so its episodes are all alike.
+    actions = actions if published else actions[:, :1]
+    centres, variances = (np.float64(x.numpy()) for x in env.foci(actions))
+    return Found(centres, variances, np.array(curve))
+
+
+def has_converged(spreads: np.ndarray, rewards: list[float], published: bool) -> bool:
+    """The published rule asks for steady spreads. Ours asks that the reward has stopped rising."""
+    if published:
+        return bool(spreads.std() < _STEADY * spreads.mean())
+    return max(rewards[-2:]) - max(rewards[:-2]) < _STEADY * abs(rewards[-1] - rewards[0])
+
+
+def _play(agent: SAC, env: Focusing, seed: tf.Tensor, explore: tf.Tensor) -> Any:
+    """The actions [steps, episodes, ...], and each episode's summed reward and spread."""
+    policy = agent.policy
+
+    def step(before: Any, number: tf.Tensor) -> Any:
+        observation, own_seed = {"observation": before[0]}, seeds.fork(seed, number)
+        sampled, _ = policy.play_sample(observation, seeds.fork(own_seed, "action"))
+        action = tf.where(explore, sampled, policy.play(observation)[0])
+        state, reward, spread = env.focus(action, own_seed)
+        return tf.ensure_shape(state, before[0].shape), action, reward, spread
+
+    zeros = tf.zeros(_ROLLOUTS)
+    first = (
+        env.reset(_ROLLOUTS, seed),
+        tf.zeros((_ROLLOUTS, *env.action_space.shape)),
+        zeros,
+        zeros,
+    )
+    _, actions, rewards, spreads = tf.scan(step, tf.range(STEPS), first)
+    return actions, tf.reduce_sum(rewards, axis=0), tf.reduce_sum(spreads, axis=0)

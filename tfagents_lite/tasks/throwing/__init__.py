@@ -1,0 +1,1 @@
+"""A robot arm learns to throw a ball into a hoop, by reward shaping."""

@@ -1,0 +1,215 @@
+"""Learn to throw by shaping: what counts as good starts wide, and tightens as the arm improves."""
+
+import functools
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from gymnasium.spaces import Discrete
+
+from tfagents_lite import seeds
+from tfagents_lite.agents.agent import Agent
+from tfagents_lite.configs.tasks import ShapingConfig
+from tfagents_lite.envs.batch import Episode
+from tfagents_lite.errors import InputError
+from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.policies.policy import Policy
+from tfagents_lite.tasks.throwing import explorers, plots
+from tfagents_lite.tasks.throwing.arm import HOOP_RADIUS, shaped_reward
+from tfagents_lite.tasks.throwing.explorers import Throws
+from tfagents_lite.tasks.throwing.networks import LEVELS, Throw, Thrower
+from tfagents_lite.tasks.throwing.pool import Examples, Pool
+from tfagents_lite.tasks.throwing.twin import ArmTwin
+from tfagents_lite.training.curriculum import tightened
+
+_TEST_THROWS, _VALIDATION_SAMPLES = 1_000, 4_096
+_STEPS_A_CHECK, _MOST_CHECKS = 100, 40
+_BARS = np.float32([0.8, 0.5, 0.25, 0, -0.25, -0.5])  # see `release_bar`
+_TRIAL_SHARE = 0.15  # of a round's throws, which try those bars and judge the threshold
+
+
+class Shaping(Agent):
+    """Learns by rounds: explore, fit the mover and the releaser, set the bar, perhaps tighten."""
+
+    name = "shaping"
+    config_class = ShapingConfig
+    action_spaces = (Discrete,)
+    metric_names = ("mover_loss", "releaser_loss")
+    best_by = "hit_rate"
+
+    config: ShapingConfig
+    feed: Any
+
+    def __init__(self, env: Any, **settings: Any):
+        self._twin = env if isinstance(env, ArmTwin) else None
+        super().__init__(env, **{"normalize_observations": False, **settings})
+
+    def build(self, networks: NetworkBuilder) -> None:
+        joints = math.prod(self.spaces.observation.shape or (0,)) // 2
+        if self.spaces.action.n != 2 * LEVELS**joints or self.config.normalize_observations:
+            raise InputError("Shaping learns ThrowingArm-v0, and scales its observations itself.")
+        self.thrower = thrower = Thrower(networks, joints, self.config.signed_log)
+        self.policy = Policy(self.encoder, thrower, Throw(self.spaces))
+        self.optimizer = self.make_optimizer(thrower.mover.trainable_variables)
+        self.releaser_optimizer = self.make_optimizer(thrower.releaser.trainable_variables)
+        self.feed = Pool(self.config)
+        self.threshold = tf.Variable(math.nan, dtype=tf.float64, trainable=False)
+        self.rounds = tf.Variable(0, dtype=tf.int64, trainable=False)
+        self._ended: list[Episode] = []
+
+    def train_step(self, batch: Examples) -> dict[str, tf.Tensor]:
+        """One step of the mover, or of the releaser if the examples have no moves."""
+        moves = batch.levels is not None
+        model = self.thrower.mover if moves else self.thrower.releaser
+        with tf.GradientTape() as tape:
+            error = self._error(batch, training=True)
+            kernels = [weight.value for weight in model.trainable_variables if weight.ndim > 1]
+            loss = (
+                error
+                + self.config.weight_decay * sum(map(tf.nn.l2_loss, kernels))
+                + sum(model.losses)
+            )
+        (self.optimizer if moves else self.releaser_optimizer).minimize(loss, tape)
+        return {"loss": error}
+
+    def prepare(self) -> None:
+        if hasattr(self, "_throw"):
+            return
+        config = self.config
+        limit = self.envs.max_episode_steps or 1
+        self._twin = self._twin or ArmTwin(**config.env_args | {"max_steps": limit})
+        if math.isnan(self.threshold):
+            rest = np.array(self._twin.arm.tip(np.zeros(self.spaces.observation.shape))[0])
+            widest = max(np.linalg.norm(rest - self._twin.arm.hoop) - HOOP_RADIUS, HOOP_RADIUS)
+            self.threshold.assign(config.threshold or widest)
+        compiled = functools.partial(tf.function, autograph=False, jit_compile=True)
+        self._throw = compiled(functools.partial(explorers.throw, self._twin, self.thrower, config))
+        self._train_steps, self._validate = compiled(self._run_steps), compiled(self._error)
+
+    def advance(self, stop: int) -> None:
+        config, first_round = self.config, not self.rounds
+        random = np.random.default_rng(seeds.derive(config.seed, "round", int(self.rounds)))
+        count = min(config.round_throws, (config.episodes or math.inf) - self.record.episodes)
+        trials = int(_TRIAL_SHARE * count)
+        kinds = np.arange(count - trials) % (1 if first_round else explorers.POLICY)
+        explored = self._collect(kinds, self.thrower.bar.numpy(), "explore", random)
+        if first_round:
+            self.thrower.scale.assign(
+                1 / np.std(self.thrower.inputs_of(explored.release), axis=0).clip(1e-3)
+            )
+        self._optimizers.follow_schedule()
+        self.metrics.add(
+            {name: self._fit(name == "mover_loss", random) for name in self.metric_names}
+        )
+
+        bars = self._candidate_bars()
+        tried = np.arange(trials) % len(bars)
+        if trials >= len(bars):
+            miss = self._collect(np.full(trials, explorers.POLICY), bars[tried], "try", random).miss
+            merits = np.bincount(tried, self._merit(miss)) / np.bincount(tried)
+            bars, miss = bars[merits.argmax() :], miss[tried == merits.argmax()]
+            self._tighten(miss)
+        elif trials:
+            self._collect(np.full(trials, explorers.POLICY), bars[0], "try", random)
+        self.thrower.bar.assign(bars[0])
+        self.rounds.assign_add(1)
+
+    def take_episodes(self) -> list[Episode]:
+        episodes, self._ended = self._ended, []
+        return episodes
+
+    def figures(self) -> dict[str, float]:
+        """Of test throws, from which nothing is learned."""
+        self.prepare()
+        miss = self._play(
+            np.full(_TEST_THROWS, explorers.POLICY), self.thrower.bar.numpy(), "test"
+        ).miss
+        return {
+            "round": int(self.rounds),
+            "threshold": float(self.threshold),
+            "hit_rate": float(np.mean(miss < HOOP_RADIUS)),
+            "mean_miss_distance": float(miss.mean()),
+        }
+
+    def write_report(self, folder: Path) -> None:
+        assert self._twin is not None
+        plots.draw_rounds(folder)
+        plots.draw_throw(
+            self._twin, self.thrower, float(self.threshold), folder / "report" / "throw.png"
+        )
+
+    def _play(self, kinds: np.ndarray, bars: Any, purpose: str) -> Throws:
+        seed = seeds.at(seeds.derive(self.config.seed, purpose), self.rounds)
+        bars = np.broadcast_to(np.float32(bars), kinds.shape)
+        return Throws(
+            *(x.numpy() for x in self._throw(tf.constant(kinds), tf.constant(bars), seed))
+        )
+
+    def _collect(
+        self, kinds: np.ndarray, bars: Any, purpose: str, random: np.random.Generator
+    ) -> Throws:
+        throws = self._play(kinds, bars, purpose)
+        self.feed.add(throws, random)
+        steps = self.steps + np.cumsum(throws.length)
+        rewards = shaped_reward(np.float64(throws.miss), float(self.threshold))
+        self._ended += map(Episode, steps.tolist(), rewards.tolist(), throws.length.tolist())
+        self.clock.step.assign(steps[-1])
+        return throws
+
+    def _fit(self, for_mover: bool, random: np.random.Generator) -> float:
+        """Train until the validation loss stops falling. Keep the best weights, and return their loss."""
+        config, model = self.config, self.thrower.mover if for_mover else self.thrower.releaser
+        draw = functools.partial(
+            self.feed.examples, for_mover, float(self.threshold), random=random
+        )
+        validation = draw(_VALIDATION_SAMPLES, validation=True)
+        lowest, best, stale = math.inf, model.get_weights(), 0
+        for _ in range(_MOST_CHECKS):
+            self._train_steps(draw(_STEPS_A_CHECK * config.batch_size, validation=False))
+            self.clock.updates.assign_add(_STEPS_A_CHECK)
+            if (loss := float(self._validate(validation))) < lowest:
+                lowest, best, stale = loss, model.get_weights(), 0
+            elif (stale := stale + 1) >= config.patience:
+                break
+        model.set_weights(best)
+        return lowest
+
+    def _run_steps(self, examples: Examples) -> None:
+        size = self.config.batch_size
+
+        def step(number: tf.Tensor) -> list[tf.Tensor]:
+            rows = number * size + tf.range(size)
+            self.train_step(Examples(*(x if x is None else tf.gather(x, rows) for x in examples)))
+            return [number + 1]
+
+        tf.while_loop(lambda number: number < _STEPS_A_CHECK, step, [0], parallel_iterations=1)
+
+    def _error(self, batch: Examples, training: bool = False) -> tf.Tensor:
+        if batch.levels is None:
+            scores = self.thrower.release_scores(batch.states, training)
+        else:
+            scores = self.thrower.move_scores(batch.states, batch.levels, training)
+        return tf.reduce_mean(tf.square(scores - batch.target))
+
+    def _candidate_bars(self) -> np.ndarray:
+        scores = self.thrower.release_scores(self.feed.good_releases(float(self.threshold))).numpy()
+        blends = _BARS if self.config.release_bar is None else np.float32([self.config.release_bar])
+        return scores.mean() + blends * (scores.max() - scores.mean())
+
+    def _merit(self, miss: np.ndarray) -> np.ndarray:
+        """Success comes first, and the reward breaks ties."""
+        threshold = float(self.threshold)
+        return (miss < threshold) + 0.2 * shaped_reward(miss, threshold)
+
+    def _tighten(self, miss: np.ndarray) -> None:
+        """As often as these throws of the policy would still succeed."""
+        config, threshold = self.config, float(self.threshold)
+        while (
+            threshold > HOOP_RADIUS
+            and config.tighten_by > 1
+            and np.mean(miss < threshold) >= config.success_level
+        ):
+            threshold = tightened(threshold, HOOP_RADIUS, config.tighten_by)
+        self.threshold.assign(threshold)

@@ -1,0 +1,130 @@
+"""The arm's kinematics and the ball's flight, written once for NumPy and for TensorFlow.
+
+`library` is either of the two. J counts the moving joints, and a vector is a list of x, y and z.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from tfagents_lite.configs.settings import Setting
+from tfagents_lite.errors import InputError
+
+ACCELERATIONS = np.array([0.0, 10, -10, 50, -50, 100, -100, 150, -150])
+SECONDS, LONGEST_THROW, LIMIT = 0.001, 100, 2 * math.pi
+GRAVITY, HOOP_RADIUS = 10.0, 0.5
+
+_X, _Y, _Z = range(3)
+# For each joint: the link before it and that link's axis; then the axes that it turns from and to
+_CHAIN = (
+    (1, _Z, _X, _Y),
+    (3, _Z, _Y, _Z),
+    (1, _Y, _Y, _Z),
+    (1, _Y, _X, _Y),
+    (1, _Y, _X, _Z),
+    (1, _X, _X, _Z),
+)
+_REST = (0, 0, 0, 0, -math.pi / 2, 0)
+_WIDEST_SWING = 0.5  # radians; no joint turns further within a throw
+_CLEARLY = 0.25  # beyond the hoop's radius
+
+
+class Arm:
+    """A task's arguments, checked. A state is the angles from rest, then the velocities."""
+
+    def __init__(
+        self,
+        hoop_x: float = 4.72,
+        hoop_y: float = 3.0,
+        hoop_z: float = 0.5,
+        action_noise: float = 0.2,
+        joints: Sequence[int] | int | str = (5, 6),
+        threshold: float = HOOP_RADIUS,
+    ):
+        def read(name: str, value: Any, kind: Any = float, **bounds: Any) -> Any:
+            return Setting(name, kind, False, None, **bounds).read(value)
+
+        places = {"hoop_x": hoop_x, "hoop_y": hoop_y, "hoop_z": hoop_z}
+        self.hoop = [read(name, value) for name, value in places.items()]
+        self.noise = read("action_noise", action_noise, at_least=0)
+        self.threshold = read("threshold", threshold, above=0)
+        self.joints = sorted(set(read("joints", joints, tuple[int, ...], at_least=1, at_most=6)))
+        if not self.joints:
+            raise InputError("joints must name at least one of the joints 1 to 6.")
+        count = len(self.joints)
+        self.moves = len(ACCELERATIONS) ** count
+        self.place_values = len(ACCELERATIONS) ** np.arange(count)[::-1]
+        self.observation_space = Box(-np.inf, np.inf, (2 * count,))
+        self.action_space = Discrete(2 * self.moves)
+        self._require_reachable()
+
+    def tip(self, state: Any, library: Any = np) -> tuple[list[Any], list[Any]]:
+        """The tip's position and velocity."""
+        zero = 0 * state[..., 0]
+        position, velocity = [zero + 1, zero, zero], [zero, zero, zero]
+        for joint in range(len(_CHAIN), 0, -1):
+            length, axis, a, b = _CHAIN[joint - 1]
+            angle, speed = self._motion(state, joint)
+            cos, sin = library.cos(angle), library.sin(angle)
+            for vector in (position, velocity):
+                vector[a], vector[b] = (
+                    cos * vector[a] - sin * vector[b],
+                    sin * vector[a] + cos * vector[b],
+                )
+            velocity[a], velocity[b] = (
+                velocity[a] - speed * position[b],
+                velocity[b] + speed * position[a],
+            )
+            position[axis] = position[axis] + length
+        return position, velocity
+
+    def skeleton(self, state: np.ndarray) -> np.ndarray:
+        """The base, the six joints and the tip, [8, 3]."""
+        points = np.array([[0.0, 0, 0], [1, 0, 0]])
+        for joint in range(len(_CHAIN), 0, -1):
+            length, axis, a, b = _CHAIN[joint - 1]
+            turned = (points[:, a] + 1j * points[:, b]) * np.exp(1j * self._motion(state, joint)[0])
+            points[:, a], points[:, b] = turned.real, turned.imag
+            points = np.vstack([np.zeros(3), points + length * np.eye(3)[axis]])
+        return points
+
+    def flight_time(self, height: Any, climb: Any, library: Any = np) -> tuple[Any, Any]:
+        """When the ball comes down through the hoop's height, and whether it ever does."""
+        squared = climb**2 + 2 * GRAVITY * (height - self.hoop[_Z])
+        time = (climb + library.sqrt(library.maximum(squared, 0))) / GRAVITY
+        return time, (squared >= 0) & (time >= 0)
+
+    def miss(self, state: Any, library: Any = np) -> Any:
+        """The distance d by which a ball that is released in this state misses the hoop's centre."""
+        position, velocity = self.tip(state, library)
+        time, comes_down = self.flight_time(position[_Z], velocity[_Z], library)
+        landed = sum((position[i] + time * velocity[i] - self.hoop[i]) ** 2 for i in (_X, _Y))
+        held = sum((position[i] - self.hoop[i]) ** 2 for i in (_X, _Y, _Z))
+        return library.sqrt(library.where(comes_down, landed, held))
+
+    def _motion(self, state: Any, joint: int) -> tuple[Any, Any]:
+        if joint not in self.joints:
+            return 0 * state[..., 0] + _REST[joint - 1], 0.0
+        index = self.joints.index(joint)
+        return state[..., index] + _REST[joint - 1], state[..., len(self.joints) + index]
+
+    def _require_reachable(self) -> None:
+        """Try more states than any throw can reach, many of them at the limits."""
+        units = (
+            np.random.default_rng(0).uniform(-1.3, 1.3, (40_000, 2, len(self.joints))).clip(-1, 1)
+        )
+        nearest = self.miss(
+            (units * [[_WIDEST_SWING], [LIMIT + 0.2]]).reshape(len(units), -1)
+        ).min()
+        if nearest > HOOP_RADIUS + _CLEARLY:
+            raise InputError(
+                f"The hoop at {tuple(self.hoop)} is out of reach of the joints {self.joints}: no "
+                f"throw comes nearer than {nearest:.2g}. Move it, or let more joints move."
+            )
+
+
+def shaped_reward(miss: Any, threshold: Any) -> Any:
+    return (threshold - miss) / (threshold + miss)
