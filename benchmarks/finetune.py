@@ -1,8 +1,9 @@
 """Imitate, fine-tune and search, on the two reference tasks.
 
-    python benchmarks/finetune.py [pipeline] [weak] [table] [--seeds S ...] [--plot FILE]
+    python benchmarks/finetune.py [pipeline] [weak] [gru] [table] [--seeds S ...] [--plot FILE]
 
 pipeline: 20,000 demonstrations of the lake and the presets. weak: the same from a weak clone.
+gru: from a weak clone with the thesis's recurrent actor, whose encoder is left to learn.
 table: each configuration of the thesis on both tasks, with a plot.
 """
 
@@ -46,19 +47,19 @@ CONFIGURATIONS = {
 
 
 def on_test_maps(agent: tfl.Agent, folder: Path, backend: str = "compiled") -> tfl.Agent:
-    """The agent's last weights, on maps that neither demonstrations nor training can hold."""
+    """The agent's last weights, on maps that neither demonstrations nor training hold."""
     agent.save(folder, overwrite=True)
     kind = tfl.ActorCritic if isinstance(agent, tfl.ActorCritic) else tfl.Reinforce
     return kind(LAKE, init=folder, env_args={"maps": "test"}, env_backend=backend)
 
 
-def lake_clone(folder: Path, seed: int, weak: bool) -> tfl.Agent:
+def lake_clone(folder: Path, seed: int, weak: bool, preset: str = "lake") -> tfl.Agent:
     demos = tfl.record(LAKE, episodes=20_000, seed=seed, env_args=TRAINING_MAPS)
     settings = {"demos": demos, "env_args": TRAINING_MAPS, "seed": seed, "eval_episodes": 0}
-    if weak:  # the thesis's actor, stopped as soon as it is about as good as the thesis's
-        clone = tfl.Clone(LAKE, preset="lake-gru", validation_share=0, **settings)
+    if weak:  # stopped as soon as it is about as good as the thesis's
+        clone = tfl.Clone(LAKE, preset=preset, validation_share=0, **settings)
         while clone.evaluate(1_000).mean_return < WEAK_RETURN:
-            clone.fit(5_000, verbose=False)
+            clone.fit(5_000 if clone.config.recurrent else 1_000, verbose=False)
     else:
         clone = tfl.Clone(LAKE, **settings)
         clone.fit(verbose=False)
@@ -66,10 +67,13 @@ def lake_clone(folder: Path, seed: int, weak: bool) -> tfl.Agent:
     return clone
 
 
-def three_stages(scratch: Path, seed: int, weak: bool) -> None:
+def three_stages(scratch: Path, seed: int, part: str) -> None:
     start = time.perf_counter()
-    clone = lake_clone(scratch / "clone", seed, weak)
+    clone = lake_clone(
+        scratch / "clone", seed, part != "pipeline", "lake-gru" if part == "gru" else "lake"
+    )
     settings = {"env_args": TRAINING_MAPS, "seed": seed, "eval_episodes": 0}
+    settings |= {"freeze_encoder": False} if part == "gru" else {}
     tuned = tfl.ActorCritic(LAKE, init=scratch / "clone", critic_warmup=WARMUP[LAKE], **settings)
     tuned.fit(verbose=False)
     before, after = (on_test_maps(a, scratch / "test") for a in (clone, tuned))
@@ -80,7 +84,7 @@ def three_stages(scratch: Path, seed: int, weak: bool) -> None:
     ]
     means, minutes = returns.mean(axis=1), (time.perf_counter() - start) / 60
     print(
-        f"| {'weak' if weak else 'presets'} | {seed} | {means[0]:.2f} | {means[1]:.2f} ({gains[0]}) "
+        f"| {part} | {seed} | {means[0]:.2f} | {means[1]:.2f} ({gains[0]}) "
         f"| {means[2]:.2f} ({gains[1]}) | {minutes:.1f} | {decision_time(tuned, scratch):.0f} |",
         flush=True,
     )
@@ -178,7 +182,7 @@ def table(scratch: Path, seeds: list[int], plot: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", default=["pipeline", "weak", "table"])
+    parser.add_argument("parts", nargs="*", default=["pipeline", "weak", "gru", "table"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--plot", type=Path, default=Path("finetune.png"))
     arguments = parser.parse_args()
@@ -190,7 +194,7 @@ def main() -> None:
                 continue
             print("| clone | seed | cloned | fine-tuned | searched | minutes | ms a search |")
             for seed in arguments.seeds:
-                three_stages(Path(scratch, str(seed)), seed, weak=part == "weak")
+                three_stages(Path(scratch, str(seed)), seed, part)
 
 
 if __name__ == "__main__":

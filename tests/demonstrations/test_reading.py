@@ -10,8 +10,9 @@ from tfagents_lite.spaces import Spaces
 SPACES = Spaces(Box(-9, 9, (2,)), Discrete(3, start=-1))
 LOGS = [
     "episode,speed,angle,action\n7,1,2,-1\n7,3,4,0\n8,5,6,1\n",
-    ",Episode,Step,Action,Obs_1,Obs_0,Reward,note\n0,a,1,0,4,3,1,x\n1,b,0,1,6,5,1,y\n2,a,0,-1,2,1,1,z\n",
-    "Log of run 4\n\nepisode;speed;angle;action;done\n1;1,0;2;-1,0;False\n1;3;4;0;True\n2;5;6;1;True",
+    ",Episode,Step,Action,Obs_1,Obs_0,Reward,note\n"
+    "0,a,1,0,4,3,1,x\n1,b,0,1,6,5,1,y\n2,a,0,-1,2,1,1,z\n",
+    "Run 4\n\nepisode;speed;angle;action;done\n1;1,0;2;-1,0;False\n1;3;4;0;True\n2;5;6;1;True",
 ]
 
 

@@ -22,7 +22,7 @@ from tfagents_lite.configs import presets
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_count
 from tfagents_lite.envs import lookup
-from tfagents_lite.envs.batch import EnvBatch
+from tfagents_lite.envs.batch import EnvBatch, Episode
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.adam import Adam
@@ -227,6 +227,14 @@ class Agent(abc.ABC):
         """Write the policy as a SavedModel that needs TensorFlow alone."""
         export_policy(self.policy, Path(folder), stored.describe_env(self._stage.name, self.config))
 
+    def set_env_parameter(self, name: str, value: float) -> None:
+        """Set an attribute of every training and evaluation environment. Checkpoints keep it."""
+        self._stage.set_parameter(name, value)
+
+    @property
+    def env_parameters(self) -> dict[str, float]:
+        return dict(self._stage.parameters)
+
     def close(self) -> None:
         """Close the environments, and stop their worker processes."""
         self._stage.close()
@@ -301,6 +309,10 @@ class Agent(abc.ABC):
         episodes = goal - self.record.episodes if goal else None
         # A target is checked after each episode, so that the run stops at one sure step.
         self._loop.run(stop, episodes if self.config.target_return is None else 1)
+
+    def take_episodes(self) -> list[Episode]:
+        """The training episodes that have ended since the last call."""
+        return self.envs.take_episodes()
 
     def figures(self) -> dict[str, float]:
         """More columns for each row of metrics.csv, computed outside the graph."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tfagents_lite.cli import process
 from tfagents_lite.cli.flags import Parser
@@ -23,7 +24,9 @@ def run(arguments: Sequence[str]) -> None:
         raise InputError(f"{report} is a file or a run. Give --report a folder of its own.")
     seed = read_count("seed", options.pop("seed", 0), at_least=0)
     env, video = options.pop("env", None), options.pop("video", None)
-    given = {name: options.pop(name) for name in ("search", "simulations") if name in options}
+    given: dict[str, Any] = {
+        name: options.pop(name) for name in ("search", "simulations") if name in options
+    }
     search = read_settings(FineTuningConfig, given)
     if "simulations" in search and "search" not in search:
         raise InputError("--simulations needs --search, such as --search 0.9.")

@@ -37,7 +37,9 @@ def run(arguments: Sequence[str]) -> None:
         process.start_tensorflow(threads=1)
         from tfagents_lite.tasks.focus.estimator import BranchFocus
 
-        model = BranchFocus(**vars(settings) | {"dimensions": len(found.names)}, random_state=seed)
+        model = BranchFocus(**vars(settings), random_state=seed).set_params(
+            dimensions=len(found.names)
+        )
         model.fit(found.coordinates)
         out = out or run_folder.new_numbered(Path("runs"), "focus")
         results.write_results(model, found, file, out)

@@ -55,7 +55,8 @@ def record(
 
 def _play(env: gym.Env, player: Player, seed: int) -> list[dict[str, Any]]:
     observation, info = env.reset(seed=seed)
-    mask, rows = find_mask(observation, info), []
+    mask = find_mask(observation, info)
+    rows: list[dict[str, Any]] = []
     spaces = Spaces(
         env.observation_space, env.action_space, None if mask is None else mask.dtype.name
     )

@@ -19,7 +19,7 @@ _SCREEN = (210, 160)
 _FRAMES_A_SECOND = 60
 _NO_LIMIT = 2**31 - 1
 _PASSED_ON = ("game", "full_action_space", "continuous", "continuous_action_threshold")
-_USUAL = {
+_USUAL: dict[str, Any] = {
     "frame_size": (84, 84),
     "grayscale": True,
     "frame_stack": 4,
@@ -57,12 +57,11 @@ class AtariPool:
     """`count` games under a `settled` config. See `Pool`."""
 
     resets_singly = True
-    max_episode_steps = None  # the config's limit is applied outside
+    max_episode_steps: int | None = None  # the config's limit is applied outside
 
-    def __init__(self, spec: EnvSpec, config: Config, count: int):
+    def __init__(self, spec: EnvSpec, config: Any, count: int):
         from ale_py.vector_env import AtariVectorEnv
 
-        assert config.frame_size is not None
         own = {name: spec.kwargs[name] for name in _PASSED_ON if name in spec.kwargs}
         self._games = AtariVectorEnv(
             num_envs=count,
@@ -95,7 +94,7 @@ class AtariPool:
 
     def step(self, actions: dict[int, Any]) -> dict[int, Step]:
         """Step them all. Those without an action are about to be reset."""
-        space = self.action_space
+        space: Any = self.action_space
         chosen = np.zeros((self.num_envs, *space.shape), space.dtype)
         chosen[list(actions)] = list(actions.values())
         frames, rewards, terminated, truncated, infos = self._games.step(chosen)
@@ -103,6 +102,9 @@ class AtariPool:
             i: (frames[i], rewards[i], terminated[i], truncated[i], _info_of(infos, i))
             for i in actions
         }
+
+    def assign(self, attributes: dict[int, tuple[str, Any]]) -> None:
+        raise InputError("An Atari game has no parameters to set.")
 
     def close(self) -> None:
         self._games.close()

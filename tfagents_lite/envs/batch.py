@@ -61,6 +61,9 @@ class EnvBatch(Protocol):
     def raise_fault(self, where: str) -> None:
         """Raise what went wrong inside the graph, if anything did."""
 
+    def set_parameter(self, name: str, value: float) -> None:
+        """Set an attribute that each environment already has."""
+
     def fail(self, error: BaseException) -> None:
         """Keep an error from inside a graph for `raise_fault`."""
 

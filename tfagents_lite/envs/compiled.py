@@ -135,6 +135,15 @@ class CompiledBatch:
             fault = _FAULTS[int(np.argmax(self._faults.numpy()))]
             raise TrainingError(f"The environment gave {fault} {where}.")
 
+    def set_parameter(self, name: str, value: float) -> None:
+        variable = getattr(self._env, name, None)
+        if not isinstance(variable, tf.Variable):
+            raise InputError(
+                f"{type(self._env).__name__} is compiled, and has no tf.Variable named {name}. "
+                "Make it one, or set env_backend to gymnasium."
+            )
+        variable.assign(value)
+
     def fail(self, error: BaseException) -> None:
         self._error = error
 

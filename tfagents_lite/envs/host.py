@@ -38,6 +38,7 @@ class HostBatch:
 
     compiled = False
     _finished: list[Episode]
+    _error: BaseException | None
 
     def __init__(
         self, pool: Pool, seed: int, limit: int | None, use_mask: bool, count_lives: bool = False
@@ -123,6 +124,9 @@ class HostBatch:
             error.add_note(f"Raised by the environment {where}.")
             raise error
 
+    def set_parameter(self, name: str, value: float) -> None:
+        self._pool.assign(dict.fromkeys(range(self.num_envs), (name, value)))
+
     def fail(self, error: BaseException) -> None:
         self._error = error
 
@@ -167,7 +171,7 @@ class HostBatch:
         self._open = [_OpenEpisode(first_seed + i) for i in range(self.num_envs)]
         self._idle: set[int] = set()  # those that will spend their next step resetting
         self._finished = []
-        self._error: BaseException | None = None
+        self._error = None
         starts = self._pool.reset({i: episode.seed for i, episode in enumerate(self._open)})
         if not (isinstance(starts[0], tuple) and isinstance(starts[0][-1], dict)):
             raise InputError("The environment's reset must return (observation, info).")

@@ -101,7 +101,11 @@ def make_rendering(
 ) -> Any:
     """Make an environment in a render mode, also from a factory that takes no such argument."""
     env = make(target, arguments)
-    if mode not in getattr(env, "metadata", {}).get("render_modes", ()):
+    modes = getattr(env, "metadata", {}).get("render_modes", ())
+    if mode == "human" and mode not in modes and "rgb_array" in modes:
+        env.close()
+        return gym.wrappers.HumanRendering(make_rendering(target, arguments, "rgb_array"))
+    if mode not in modes:
         raise InputError(f"The environment cannot render: {mode} is not among its render_modes.")
     if isinstance(target, EnvSpec) or "render_mode" in inspect.signature(target).parameters:
         env.close()

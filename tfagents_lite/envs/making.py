@@ -74,7 +74,9 @@ def wants_frames(config: Config) -> bool:
 
 def for_made_env(config: Config) -> Config:
     """The config for an environment that `make_env` has already applied it to."""
-    unset = dict.fromkeys((*FRAME_SETTINGS, *ATARI_SETTINGS)) | {"frame_difference": False}
+    unset: dict[str, Any] = dict.fromkeys((*FRAME_SETTINGS, *ATARI_SETTINGS)) | {
+        "frame_difference": False
+    }
     return dataclasses.replace(config, env_args={}, render=False, num_envs=1, **unset)
 
 

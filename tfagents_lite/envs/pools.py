@@ -34,6 +34,9 @@ class Pool(Protocol):
 
     def step(self, actions: dict[int, Any]) -> dict[int, Step]: ...
 
+    def assign(self, attributes: dict[int, tuple[str, Any]]) -> object:
+        """Set a named attribute of each environment to a value."""
+
     def close(self) -> None: ...
 
 
@@ -56,6 +59,12 @@ class LocalPool:
 
     def step(self, actions: dict[int, Any]) -> dict[int, Step]:
         return {index: self.envs[index].step(action) for index, action in actions.items()}
+
+    def assign(self, attributes: dict[int, tuple[str, Any]]) -> dict[int, Start]:
+        for index, (name, value) in attributes.items():
+            if not self.envs[index].set_wrapper_attr(name, value, force=False):
+                raise InputError(f"The environment has no attribute named {name}.")
+        return dict.fromkeys(attributes, (None, {}))  # a worker's reply needs this form
 
     def close(self) -> None:
         for env in self.envs:
@@ -93,6 +102,9 @@ class ProcessPool:
 
     def step(self, actions: dict[int, Any]) -> dict[int, Step]:
         return self._spread("step", actions)
+
+    def assign(self, attributes: dict[int, tuple[str, Any]]) -> None:
+        self._spread("assign", attributes)
 
     def close(self) -> None:
         self._stop_workers()

@@ -7,6 +7,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from tfagents_lite.envs.pools import INFO_KEYS, LocalPool, Pool, Start, Step
+from tfagents_lite.errors import InputError
 
 
 def pool_of(env: VectorEnv) -> Pool:
@@ -71,6 +72,11 @@ class VectorPool:
         if ended_idly:
             self.reset(ended_idly)
         return steps
+
+    def assign(self, attributes: dict[int, tuple[str, Any]]) -> None:
+        if not isinstance(self._env.unwrapped, SyncVectorEnv | AsyncVectorEnv):
+            raise InputError("The parameters of a natively vectorised environment cannot be set.")
+        self._env.unwrapped.set_attr(*attributes[0])
 
     def close(self) -> None:
         self._env.close()

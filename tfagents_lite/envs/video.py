@@ -64,12 +64,15 @@ class Filmed(gym.Wrapper):
         if self._writer is None:
             self._film()
         result = super().step(action)
-        self._film()
+        # An environment may show what follows from its last step, such as a ball's flight.
+        closing = getattr(self.unwrapped, "closing_frames", None) if any(result[2:4]) else None
+        for frame in closing() if closing else [None]:
+            self._film(frame)
         return result
 
-    def _film(self) -> None:
+    def _film(self, frame: Any = None) -> None:
         try:
-            frame = np.asarray(self.render())
+            frame = np.asarray(self.render() if frame is None else frame)
         except gym.error.DependencyNotInstalled as error:
             raise lookup.explain_missing("Rendering", error) from None
         if frame.ndim != 3 or frame.shape[2] < 3:

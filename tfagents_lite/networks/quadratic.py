@@ -55,7 +55,7 @@ class QuadraticProgram(keras.layers.Layer):
 
         point = _Point(*map(if_solved, point, (0.0, 0.0, 1.0, 1.0)))
         point = tf.nest.map_structure(tf.stop_gradient, point)
-        step = _Newton(fixed, point).step(*_residuals(problem, point), 0.0).x
+        step = _Newton(fixed, point).step(_residuals(problem, point), 0.0).x
         x = point.x + if_solved(
             tf.where(tf.math.is_finite(step), step - tf.stop_gradient(step), 0), 0.0
         )
@@ -153,8 +153,8 @@ class _Newton:
             )
             self._schur = _cholesky(problem.A @ self._across, 0.0)
 
-    def step(self, dual: Any, equal: Any, unequal: Any, complementary: Any) -> _Point:
-        problem, point = self._problem, self._point
+    def step(self, residuals: Any, complementary: Any) -> _Point:
+        problem, point, (dual, equal, unequal) = self._problem, self._point, residuals
         pushed = (point.z * unequal - complementary) / point.slack
         x, y = _solved_by(self._factor, -dual - problem.transposed(pushed)), point.y
         if problem.A.shape[1]:
@@ -193,11 +193,11 @@ def _solve(problem: _Problem, tolerance: float, max_iterations: int) -> tuple[_P
 
     def iterate(point: _Point, residuals: Any, errors: tf.Tensor) -> Any:
         newton, products = _Newton(problem, point), point.z * point.slack
-        trial = newton.step(*residuals, products)
+        trial = newton.step(residuals, products)
         length, gap = reach(point, trial), tf.reduce_mean(products, axis=1, keepdims=True)
         tried = (point.z + length * trial.z) * (point.slack + length * trial.slack)
         centre = gap * (tf.reduce_mean(tried, axis=1, keepdims=True) / gap) ** 3
-        step = newton.step(*residuals, products + length * trial.z * trial.slack - centre)
+        step = newton.step(residuals, products + length * trial.z * trial.slack - centre)
         length, open_rows = reach(point, step), (errors > tolerance)[:, None]
         point = _Point(
             *(tf.where(open_rows, x + length * dx, x) for x, dx in zip(point, step, strict=True))
@@ -208,7 +208,7 @@ def _solve(problem: _Problem, tolerance: float, max_iterations: int) -> tuple[_P
     ones = tf.ones_like(problem.limit)
     point = _Point(tf.zeros_like(problem.q), tf.zeros_like(problem.b), ones, ones)
     # Start from the least-squares point, pushed well inside.
-    first = _Newton(problem, point).step(*_residuals(problem, point), ones)
+    first = _Newton(problem, point).step(_residuals(problem, point), ones)
     inside = [tf.maximum(tf.abs(1 + values), 1) for values in (first.z, first.slack)]
     point = _Point(first.x, first.y, *inside)
     residuals = _residuals(problem, point)

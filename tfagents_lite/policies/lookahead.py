@@ -7,14 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lite.envs.simulators import Branch, Simulator
-from tfagents_lite.policies.policy import Policy
 from tfagents_lite.spaces import Observation
 from tfagents_lite.state import Arrays
 
 LONGEST_ROLLOUT = 10_000  # steps, where the environment has no time limit
 
 
-def on_arrays(function: Callable[[Observation], Any], policy: Policy) -> Callable[[Arrays], Any]:
+def on_arrays(function: Callable[[Observation], Any], policy: Any) -> Callable[[Arrays], Any]:
     """Trace a function of observations and memories, to be called with NumPy batches."""
     specs = policy.spaces.inputs | policy.memory_specs
     names = list(specs)

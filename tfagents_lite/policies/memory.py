@@ -5,14 +5,13 @@ from typing import Any
 import tensorflow as tf
 
 from tfagents_lite.graphs import where_rows
-from tfagents_lite.policies.policy import Policy
 from tfagents_lite.spaces import Observation
 
 
 class Memory:
     """For a feed-forward policy it holds nothing, and adds nothing to a graph."""
 
-    def __init__(self, policy: Policy, num_envs: int):
+    def __init__(self, policy: Any, num_envs: int):
         self._policy = policy
         self._kept = {
             name: tf.Variable(tf.zeros((num_envs, *spec.shape[1:])), trainable=False)

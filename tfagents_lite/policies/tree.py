@@ -43,7 +43,7 @@ class Tree:
     def descend(self, count: int) -> list[tuple[Path, list[float]]]:
         """Make up to `count` simulations. Return those that wait for a new leaf."""
         weight = self._exploration * ((self._high - self._low) or 1.0)  # as if every Q were scaled
-        waiting = []
+        waiting: list[tuple[Path, list[float]]] = []
         for _ in range(count):
             path, node = [], self.root
             while node is not None and node.options:  # the hot loop of a search

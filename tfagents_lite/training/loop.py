@@ -23,7 +23,10 @@ class Learner(Protocol):
     clock: Clock
     policy: Policy
     metrics: UpdateMetrics
-    calls_python: bool  # while it explores, which XLA cannot
+
+    @property
+    def calls_python(self) -> bool:
+        """Whether exploring does, which XLA cannot compile."""
 
     def explore(self, observation: Observation) -> tf.Tensor:
         """Actions to try, in the agent's units."""

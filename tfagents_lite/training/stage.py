@@ -3,6 +3,8 @@
 import logging
 from typing import Any
 
+import numpy as np
+
 from tfagents_lite import seeds
 from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.envs.source import EnvSource
@@ -10,8 +12,10 @@ from tfagents_lite.errors import InputError
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.policies.search import SearchingPlayer, TreeSearch
 from tfagents_lite.spaces import Spaces
-from tfagents_lite.state import Arrays
+from tfagents_lite.state import Arrays, within
 from tfagents_lite.training.evaluation import Evaluation, Evaluator
+
+_PARAMETERS = "parameters"
 
 _log = logging.getLogger(__name__)
 
@@ -26,6 +30,7 @@ class Stage:
         self._evaluation_envs: dict[int, EnvBatch] = {}
         self._evaluators: dict[tuple[int, TreeSearch | None], Evaluator] = {}
         self._warned = False
+        self.parameters: dict[str, float] = {}
 
     def evaluate(
         self, policy: Policy, episodes: int, seed: int, search: TreeSearch | None = None
@@ -33,6 +38,8 @@ class Stage:
         count = self._source.evaluation_size(episodes)
         if count not in self._evaluation_envs:
             self._evaluation_envs[count] = self._source.for_evaluation(count) or self.envs
+            for name, value in self.parameters.items():
+                self._evaluation_envs[count].set_parameter(name, value)
         if (count, search) not in self._evaluators:
             envs = self._evaluation_envs[count]
             player = SearchingPlayer(search, envs) if search else policy
@@ -59,11 +66,19 @@ class Stage:
             )
         return broke
 
+    def set_parameter(self, name: str, value: float) -> None:
+        for envs in (self.envs, *self._evaluation_envs.values()):
+            envs.set_parameter(name, value)
+        self.parameters[name] = value
+
     def snapshot(self) -> Arrays:
-        return self.envs.snapshot()
+        parameters = {f"{_PARAMETERS}/{k}": np.array(v) for k, v in self.parameters.items()}
+        return self.envs.snapshot() | parameters
 
     def restore(self, arrays: Arrays) -> None:
-        self.envs.restore(arrays)
+        for name, value in within(arrays, _PARAMETERS).items():
+            self.set_parameter(name, value.item())
+        self.envs.restore({k: v for k, v in arrays.items() if not k.startswith(_PARAMETERS)})
 
     def close(self) -> None:
         for envs in {self.envs, *self._evaluation_envs.values()}:
@@ -77,12 +92,16 @@ class EmptyStage:
         self.name, self.spaces, self.max_episode_steps = name, spaces, max_episode_steps
         self._why = why
         self._arrays: Arrays = {}
+        self.parameters: dict[str, float] = {}
 
     @property
     def envs(self) -> EnvBatch:
         raise InputError(self._why)
 
     def evaluate(self, *_: Any) -> Evaluation:
+        raise InputError(self._why)
+
+    def set_parameter(self, *_: Any) -> None:
         raise InputError(self._why)
 
     def take_break(self) -> bool:

@@ -11,6 +11,7 @@ import keras
 from tfagents_lite import seeds, state
 from tfagents_lite.configs.base import Config
 from tfagents_lite.envs.batch import EnvBatch, Episode
+from tfagents_lite.training.curriculum import Curriculum
 from tfagents_lite.training.evaluation import Evaluation
 from tfagents_lite.training.metrics import UpdateMetrics
 from tfagents_lite.training.progress import ProgressDisplay
@@ -30,6 +31,8 @@ class Trainee(Storable, Protocol):
 
     @property
     def envs(self) -> EnvBatch: ...
+
+    def take_episodes(self) -> list[Episode]: ...
 
     def figures(self) -> dict[str, float]: ...
 
@@ -69,6 +72,9 @@ class Trainer:
             agent.policy.compile(optimizer=agent.optimizer, jit_compile=False)
         agent.policy.stop_training = False
         self.history = History()
+        for callback in callbacks:
+            if isinstance(callback, Curriculum):
+                callback.set_agent(agent)
         self._callbacks = keras.callbacks.CallbackList(
             [*callbacks, self.history], model=agent.policy, verbose=0, epochs=None, steps=None
         )
@@ -130,7 +136,7 @@ class Trainer:
         agent.envs.raise_fault(f"at step {self._step:,}")
         agent.metrics.raise_fault(f"at step {self._step:,}")
         warmup = getattr(config, "critic_warmup", 0)
-        episodes = self._record.after_warmup(agent.envs.take_episodes(), warmup)
+        episodes = self._record.after_warmup(agent.take_episodes(), warmup)
         if config.target_return is not None:
             self._record.watch_target(episodes, config.target_return, config.target_window)
         if self._logs:
@@ -148,13 +154,6 @@ class Trainer:
 
     def _report(self, evaluation: Evaluation | None) -> dict[str, float]:
         agent, record = self._agent, self._record
-        if (
-            evaluation
-            and agent.selects_best_policy
-            and evaluation.mean_return >= record.best_return
-        ):
-            record.best_return = evaluation.mean_return
-            record.best_weights = state.snapshot(agent.models())
         figures = {
             "step": self._step,
             "episodes": record.episodes,
@@ -165,6 +164,9 @@ class Trainer:
             **agent.figures(),
             **record.end_period(self._step),
         }
+        if agent.best_by and figures[agent.best_by] >= record.best_return:
+            record.best_return = figures[agent.best_by]
+            record.best_weights = state.snapshot(agent.models())
         row = {column: figures[column] for column in self._columns}
         if self._logs:
             self._logs.add_metrics(row)

@@ -1,4 +1,4 @@
-"""TD3 with a differentiable optimiser as its actor, after the ZOiRL team's implicit actor-critic."""
+"""TD3 with a differentiable optimiser as its actor, after ZOiRL's implicit actor-critic."""
 
 import time
 from pathlib import Path

@@ -38,7 +38,7 @@ def features(outlook: Outlook, plan: tf.Tensor) -> tf.Tensor:
 
 
 class LinearCritics:
-    """Q = -alpha . features, with alpha [agents, 2 critics, 4] not negative but for the constant."""
+    """Q = -alpha . features. Alphas are [agents, 2 critics, 4]; only the last may be negative."""
 
     def __init__(self, agents: int):
         first = np.broadcast_to(np.float32(_FIRST_WEIGHTS), (agents, 2, len(FEATURES)))
@@ -50,7 +50,7 @@ class LinearCritics:
     def fit(
         self, agent: int, critic: int, described: np.ndarray, values: np.ndarray, ridge: float
     ) -> float:
-        """Ridge regression towards the target copy, since a few hours say little. Return the loss."""
+        """Ridge regression towards the target copy, as a few hours say little. Return the loss."""
         pulls = np.sqrt(ridge * len(values) * np.array([1, 0.1, 0.1, 0]))
         matrix = np.vstack([described, np.diag(pulls)])
         wanted = np.concatenate([-values, pulls * self.targets[agent, critic].numpy()])

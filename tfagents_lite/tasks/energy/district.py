@@ -78,6 +78,6 @@ def performance(temperature: Any, efficiency: Any, target: Any, library: Any = n
 
 
 def classes_of(day_types: np.ndarray) -> np.ndarray:
-    """CityLearn's 2021 data count from Sunday and mark holidays with 8. Later ones begin on Monday."""
+    """Data with holidays (8), as those of 2021, count from Sunday. Others count from Monday."""
     saturday, rest_days = (7, (1, 8)) if (day_types == 8).any() else (6, (7,))
     return np.where(np.isin(day_types, rest_days), 2, day_types == saturday).astype(np.int64)

@@ -48,7 +48,7 @@ class DistrictEnv(gym.Env):
             return Box(-np.inf, np.inf, shape)
 
         count = self._exists.shape[1]
-        self.observation_space = Dict(
+        spaces: dict[str, Any] = dict(
             month=numbers(1),
             hour=Discrete(24, start=1),
             day_classes=MultiDiscrete([DAY_CLASSES] * 2),
@@ -61,6 +61,7 @@ class DistrictEnv(gym.Env):
             charge=Box(np.float32(-1), np.float32(self._exists)),
             **({"thermal_load": numbers(2, count)} if thermal_loads else {}),
         )
+        self.observation_space, self._shows_thermal = Dict(spaces), thermal_loads
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         super().reset(seed=seed)
@@ -99,7 +100,7 @@ class DistrictEnv(gym.Env):
             "net": self._net,
             "charge": self.stores.charge,
         }
-        if "thermal_load" in self.observation_space.keys():  # noqa: SIM118 (`in` tests a sample)
+        if self._shows_thermal:
             numbers["thermal_load"] = district.demand[self._row - 1] * (
                 self._row > self._rows.start
             )

@@ -34,7 +34,7 @@ def history_shapes(series: int) -> dict[str, tuple[int, ...]]:
 
 
 def with_weather(history: History, weather: tf.Tensor, first: tf.Tensor) -> History:
-    """Move on an hour, and take in its weather [N, leads, 3]: each forecast replaces an older one."""
+    """Move on an hour. Each forecast in its weather [N, leads, 3] replaces an older one."""
     ahead = tf.where(first[:, None, None], weather[:, :1], tf.roll(history["weather"], -1, axis=1))
     places = np.eye(HORIZON + 1, dtype=np.float32)[:, WEATHER_LEADS]
     return history | {"weather": ahead * (1 - places.sum(1, keepdims=True)) + places @ weather}

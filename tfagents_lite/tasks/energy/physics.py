@@ -29,7 +29,7 @@ class Stores:
         return self.energy / np.maximum(self._reference, _TINY)
 
     def step(self, row: int, action: np.ndarray) -> np.ndarray:
-        """Apply shares of capacity [3, B] to one row of the data. Return each building's net kWh."""
+        """Apply shares of capacity [3, B] to a row of the data. Return each building's net kWh."""
         district = self._district
         thermal = self._step_tanks(row, action[:BATTERY]).sum(axis=0)
         flow = self._step_batteries(action[BATTERY])

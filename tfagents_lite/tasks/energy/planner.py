@@ -87,7 +87,7 @@ class Planner(keras.layers.Layer):
         return tf.cast(actions, tf.float32), solution.solved
 
     def _programme(self, outlook: Outlook, zeta: Zeta, today: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The unknowns: actions, imports, ramps, the two days' peaks, and their excess over the record."""
+        """Unknowns: actions, imports, ramps, two days' peaks, and their excess over the record."""
         config, kinds = self._config, self._kinds
         sizes = np.cumsum([kinds * HORIZON, HORIZON, HORIZON, 2])
         actions, imports, ramps, peaks, excess = np.split(np.eye(sizes[-1] + 1), sizes)

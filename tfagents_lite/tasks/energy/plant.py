@@ -69,7 +69,7 @@ class Plant(keras.layers.Layer):
     def hidden_demand(
         self, used: Any, before: Any, after: Any, action: Any, factors: Any, usual: Any
     ) -> Any:
-        """The last hour's thermal loads [N, 2, B], from the electricity that they and the stores `used`.
+        """The last hour's thermal loads [N, 2, B], from the kWh that they and the stores `used`.
 
         A tank that gave less than it was told to has shown its load. Otherwise hot water is taken
         to be a little above its `usual`, so that the planner asks for more and finds out.
@@ -91,7 +91,7 @@ class Plant(keras.layers.Layer):
 
 
 def share_out(wanted: tf.Tensor, weight: Any, charge: Any, low: Any, high: Any) -> tf.Tensor:
-    """Actions whose weighted mean over buildings is `wanted`: the emptiest fill, the fullest give."""
+    """Actions whose weighted mean is `wanted`: the emptiest stores fill, and the fullest give."""
     low, high = tf.where(wanted > 0, 0.0, low), tf.where(wanted > 0, high, 0.0)
 
     def actions(level: tf.Tensor) -> tf.Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -20,7 +21,7 @@ def draw_load(loads: Mapping[str, np.ndarray], hour: np.ndarray, file: Path) -> 
     week = np.arange(len(hour))[max(hardest - _WEEK // 2, 0) :][:_WEEK]
     hours = np.unique(hour)
     for order, ((name, net), colour) in enumerate(zip(loads.items(), _COLOURS, strict=True)):
-        style = {"color": colour, "linewidth": 1.2, "zorder": 5 - order}
+        style: dict[str, Any] = {"color": colour, "linewidth": 1.2, "zorder": 5 - order}
         axes["W"].plot(week, net[week], label=name, **style)
         axes["D"].plot(hours, [net[hour == each].mean() for each in hours], **style)
         axes["P"].plot(np.maximum.reduceat(net, np.arange(0, len(net), 24)), **style)
@@ -58,7 +59,11 @@ def draw_prices(snapshots: Mapping[int, np.ndarray], file: Path) -> None:
     for agent, axes in enumerate(panels):
         for order, hour in enumerate(hours):
             ends = hour in (hours[0], hours[-1])
-            style = {"color": "C0", "alpha": 0.15 + 0.5 * order / len(hours), "linewidth": 0.8}
+            style: dict[str, Any] = {
+                "color": "C0",
+                "alpha": 0.15 + 0.5 * order / len(hours),
+                "linewidth": 0.8,
+            }
             if ends:
                 style = {"color": "C1" if order else "0.3", "label": f"after {hour:,} hours"}
             axes.plot(range(1, 25), snapshots[hour][agent], **style)

@@ -1,4 +1,4 @@
-"""The planner as a policy: it keeps a history, forecasts from it, plans, and shares the plan out."""
+"""The planner as a policy: it remembers, forecasts, plans, and shares the plan out."""
 
 import math
 from typing import Any, NamedTuple
@@ -70,7 +70,7 @@ class PlannerPolicy(StatefulPolicy):
         return decision.action, {STATE: decision.state}
 
     def decide(self, observation: Observation, experiment: Any = np.nan) -> Decision:
-        """`experiment` holds actions [3, B] to take in place of the policy's own, and NaN elsewhere."""
+        """`experiment` holds actions [3, B] that replace the policy's own, and NaN elsewhere."""
         hour = tf.cast(observation["hour"], tf.int64) - 1
         history = self._remember(self.unpack(observation[STATE]), observation, hour)
         loads = self.forecast(history, observation, hour)
@@ -183,7 +183,7 @@ class PlannerPolicy(StatefulPolicy):
         return outlook, low[..., 0], high[..., 0], weight
 
     def _plan(self, history: History, outlook: Outlook, warm: Any, hour: Any) -> Any:
-        """The plans [N, sites, K, H] from this hour on, and which of them [N, sites] can be used."""
+        """The plans [N, sites, K, H] from this hour on, and which of them can be used."""
         shape, earlier = (-1, *self._shapes["plan"]), history["plan"]
         due = warm
         if self._config.dispatch == "day-ahead":

@@ -24,14 +24,14 @@ class DayReplay:
         self._hours.clear()
 
     def whole_days(self, agent: int) -> list[int]:
-        """Where those days begin that are complete, and that this one of a pair was in charge of."""
+        """The first hours of the complete days that this one of a pair was in charge of."""
         firsts = enumerate(self._hours[:-24])
         return [i for i, hour in firsts if hour["hour"][0] == 0 and hour["agent"][0] == agent]
 
     def sample(
         self, days: list[int], count: int, random: np.random.Generator
     ) -> tuple[Outlook, np.ndarray, np.ndarray, Outlook]:
-        """Of `count` hours of random sites: the outlook, the plan, the reward, and the next outlook."""
+        """Of `count` hours of random sites: outlooks, plans, rewards, and the next outlooks."""
         hours = random.choice(days, count) + random.integers(24, size=count)
         sites = random.integers(len(self._hours[0]["hour"]), size=count)
 

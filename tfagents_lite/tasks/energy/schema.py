@@ -90,7 +90,7 @@ def _read(schema: dict[str, Any], folder: Path) -> tuple[District, range]:
     if (weather_table := shared("weather")) is None:
         raise InputError("The schema names no weather file.")
     weather, hours = read_weather(weather_table), len(loads[0]["hour"])
-    carbon, price = (table and read_series(table) for table in map(shared, _FILES[2:]))
+    carbon, price = (read_series(table) if table else None for table in map(shared, _FILES[2:]))
     lengths = {name: len(load["hour"]) for name, load in zip(buildings, loads, strict=True)}
     lengths |= {
         k: len(x)
@@ -215,8 +215,8 @@ def _devices(
     )
     for kind, building in np.argwhere(power[:2] < peak_power * (1 - 1e-4)):
         raise InputError(
-            f"{list(buildings)[building]}'s {_THERMAL[kind]} has {power[kind, building]:.4g} kW, and its "
-            f"demand needs {peak_power[kind, building]:.4g}. Unmet demand is not modelled."
+            f"{list(buildings)[building]}'s {_THERMAL[kind]} has {power[kind, building]:.4g} kW, "
+            f"and its demand needs {peak_power[kind, building]:.4g}. Unmet demand is not modelled."
         )
     # A store that cannot be acted on stays empty, which is the same as having none.
     capacity *= [

@@ -1,5 +1,6 @@
 """The columns of CityLearn's hourly files, under their older and their newer names."""
 
+from typing import Any
 import re
 
 import numpy as np
@@ -9,7 +10,7 @@ from tfagents_lite.tables import TextTable
 from tfagents_lite.tasks.energy.district import WEATHER_LEADS
 
 # For each: its position, and its names
-_BUILDING = {
+_BUILDING: dict[str, Any] = {
     "month": (0, "month"),
     "hour": (1, "hour"),
     "day_type": (2, "day_type"),

@@ -1,4 +1,4 @@
-"""Cells and their coordinates, from files, arrays, DataFrames and AnnData. This needs no TensorFlow."""
+"""Cells and their coordinates, from files, arrays, DataFrames and AnnData."""
 
 import math
 import warnings

@@ -1,4 +1,4 @@
-"""The focusing task: place n Gaussian foci so that they pick out unlike and compact sets of cells."""
+"""The focusing task: place n foci so that they pick out unlike and compact sets of cells."""
 
 import os
 from pathlib import Path
@@ -20,12 +20,13 @@ STEPS = 5
 _MOST_CELLS = {"mended": 1_000, "published": 20_000}  # a larger cloud is trained on a sample
 _SHAPE_BOUNDS = {"mended": 0.5, "published": 3.0}
 _OUTLIERS = 0.002  # the share of cells at each end that does not stretch a mended range
+_STATE_SCALE = 0.05
 _HISTOGRAM_WEIGHT = float(os.environ.get("HW", 1.0))
 _MEAN_WEIGHT = float(os.environ.get("MW", 1.0))
 
 
 class Focusing(CompiledEnv):
-    """An action holds every focus's centre, and then every focus's shape. A state is the descriptors.
+    """An action holds every focus's centre, then every shape. A state is the descriptors.
 
     Args:
         cells: [N, D], in the units that `Scaling` gives.
@@ -60,6 +61,10 @@ class Focusing(CompiledEnv):
         state, reward, _ = self.focus(action, seed)
         return state, reward, tf.zeros_like(reward, tf.bool)
 
+    def observe(self, state: tf.Tensor) -> tf.Tensor:
+        # The state says nothing about the next reward. At full size it drowns the action in the critics.
+        return state if self._published else _STATE_SCALE * state
+
     def foci(self, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The centres and the variances, [batch, n, D]."""
         centre, shape = tf.unstack(
@@ -83,7 +88,11 @@ class Focusing(CompiledEnv):
         reward = (
             formulas.mean_pairwise_distance(descriptors) - self._settings.spread_weight * spread
         )
-        return tf.reshape(descriptors, (-1, *self.observation_space.shape)), reward, spread
+        return (
+            tf.reshape(descriptors, (-1, descriptors.shape[1] * descriptors.shape[2])),
+            reward,
+            spread,
+        )
 
     def _describe(self, weights: tf.Tensor, seed: tf.Tensor, centre: Any = 0.0) -> Any:
         settings, dimensions = self._settings, self._cells.shape[1]

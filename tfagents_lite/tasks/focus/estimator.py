@@ -156,7 +156,7 @@ class BranchFocus(TransformerMixin, BaseEstimator):
                 arrays = dict(archive)
             storage.require_known_format(int(arrays["format_version"]), Path(file))
             parameters, facts = json.loads(str(arrays["description"]))
-            loaded = cls(**parameters)
+            loaded: Any = cls(**parameters)
             loaded.foci_, loaded.scaling_ = (
                 kind(*(arrays[field.name][()] for field in dataclasses.fields(kind)))
                 for kind in (Foci, Scaling)
@@ -172,7 +172,8 @@ class BranchFocus(TransformerMixin, BaseEstimator):
         return loaded
 
     def _train(self, cells: np.ndarray, settings: FocusSettings, seed: int) -> list[Any]:
-        found, console = [], Console(stderr=True)
+        found: list[Any] = []
+        console = Console(stderr=True)
         live = self.verbose and (console.is_terminal or console.is_jupyter)
         with Progress(console=console, disable=not live, transient=True) as progress:
             task = progress.add_task("starting", total=settings.agents)
@@ -189,8 +190,8 @@ class BranchFocus(TransformerMixin, BaseEstimator):
                 (_, before, *_), (episodes, after, *_) = found[-1].curve[[0, -1]]
                 if self.verbose:
                     print(
-                        f"Agent {number + 1} of {settings.agents}: reward {before:.3g} to {after:.3g} "
-                        f"in {episodes:,.0f} episodes",
+                        f"Agent {number + 1} of {settings.agents}: reward {before:.3g} "
+                        f"to {after:.3g} in {episodes:,.0f} episodes",
                         file=sys.stderr,
                     )
         return found

@@ -29,7 +29,7 @@ def published_weights(squares: tf.Tensor) -> tf.Tensor:
 
 
 def draw_subsets(weights: tf.Tensor, size: int, seed: tf.Tensor) -> tf.Tensor:
-    """Indices [..., size], without replacement and in proportion to the weights, by Gumbel's trick."""
+    """Indices [..., size], drawn by weight without replacement, with Gumbel's trick."""
     uniform = tf.random.stateless_uniform(tf.shape(weights), seed, 1e-20, 1)
     return tf.math.top_k(tf.math.log(weights) - tf.math.log(-tf.math.log(uniform)), size).indices
 

@@ -97,7 +97,7 @@ def _draw_embedding(
     columns = min(len(panels) + 1, 4)
     rows = math.ceil((len(panels) + 1) / columns)
     figure = Figure(figsize=(3 * columns + 0.8, 2.7 * rows), dpi=110, layout="constrained")
-    dots = {"s": float(np.clip(8_000 / len(x), 0.5, 12)), "linewidths": 0}
+    dots: dict[str, Any] = {"s": float(np.clip(8_000 / len(x), 0.5, 12)), "linewidths": 0}
     first = figure.add_subplot(rows, columns, 1, title="labels")
     first.scatter(x, y, c=[f"C{label}" for label in labels], **dots)
     for label in np.unique(labels):

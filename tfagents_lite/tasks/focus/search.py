@@ -92,7 +92,7 @@ def _play(agent: SAC, env: Focusing, seed: tf.Tensor, explore: tf.Tensor) -> Any
     policy = agent.policy
 
     def step(before: Any, number: tf.Tensor) -> Any:
-        observation, own_seed = {"observation": before[0]}, seeds.fork(seed, number)
+        observation, own_seed = {"observation": env.observe(before[0])}, seeds.fork(seed, number)
         sampled, _ = policy.play_sample(observation, seeds.fork(own_seed, "action"))
         action = tf.where(explore, sampled, policy.play(observation)[0])
         state, reward, spread = env.focus(action, own_seed)
@@ -101,7 +101,7 @@ def _play(agent: SAC, env: Focusing, seed: tf.Tensor, explore: tf.Tensor) -> Any
     zeros = tf.zeros(_ROLLOUTS)
     first = (
         env.reset(_ROLLOUTS, seed),
-        tf.zeros((_ROLLOUTS, *env.action_space.shape)),
+        tf.zeros((_ROLLOUTS, agent.spaces.action_size)),
         zeros,
         zeros,
     )

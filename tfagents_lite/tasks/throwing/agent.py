@@ -159,7 +159,7 @@ class Shaping(Agent):
         return throws
 
     def _fit(self, for_mover: bool, random: np.random.Generator) -> float:
-        """Train until the validation loss stops falling. Keep the best weights, and return their loss."""
+        """Train until the validation loss stops falling. Keep the best weights; give their loss."""
         config, model = self.config, self.thrower.mover if for_mover else self.thrower.releaser
         draw = functools.partial(
             self.feed.examples, for_mover, float(self.threshold), random=random

@@ -98,7 +98,7 @@ class Arm:
         return time, (squared >= 0) & (time >= 0)
 
     def miss(self, state: Any, library: Any = np) -> Any:
-        """The distance d by which a ball that is released in this state misses the hoop's centre."""
+        """The distance d from the hoop's centre, for a ball that is released in this state."""
         position, velocity = self.tip(state, library)
         time, comes_down = self.flight_time(position[_Z], velocity[_Z], library)
         landed = sum((position[i] + time * velocity[i] - self.hoop[i]) ** 2 for i in (_X, _Y))

@@ -49,9 +49,8 @@ def throw(
         (kind == TAILED) | (kind == NOISY_TAILED),
     )
     # Half the tails begin where the policy would release, and the others at any earlier step.
-    tail_start = tf.where(
-        kind == RANDOM, 0, tf.where(tailed, whole(seed, "start", 2 * longest), longest)
-    )
+    tail_start = tf.where(tailed, whole(seed, "start", 2 * longest), longest)
+    tail_start *= tf.cast(kind != RANDOM, tf.int64)
     tail_length = 1 + tf.where(
         kind == RANDOM, whole(seed, "tail", longest), whole(seed, "tail", _LONGEST_TAIL)
     )

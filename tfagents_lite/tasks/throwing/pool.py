@@ -26,7 +26,7 @@ class Pool:
         self._validates = np.zeros(0, bool)
 
     def add(self, throws: Throws, random: np.random.Generator) -> None:
-        """Each throw is for training or for validation for good. Old misses make room; hits stay."""
+        """A throw is for training or for validation for good. Old misses make room; hits stay."""
         validates = np.append(self._validates, random.random(len(throws.miss)) < _VALIDATION_SHARE)
         if self._throws is not None:
             throws = Throws(*map(np.concatenate, zip(self._throws, throws, strict=True)))

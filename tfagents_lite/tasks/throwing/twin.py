@@ -35,7 +35,7 @@ class ArmTwin(CompiledEnv):
         return state, tf.where(released, reward, 0), released
 
     def move(self, state: Any, levels: tf.Tensor, release: tf.Tensor, seed: tf.Tensor) -> Any:
-        """By each joint's index in ACCELERATIONS. Return the state, and whether the ball has left."""
+        """By each joint's index in ACCELERATIONS. Also return whether the ball has left."""
         (before, steps), push = state, tf.gather(ACCELERATIONS, levels)
         noise = tf.cast(tf.random.stateless_normal(tf.shape(push), seed), tf.float64)
         rates = tf.concat(

@@ -1,0 +1,108 @@
+"""PlannerTD3 beside its baselines, on the CityLearn data under TFAGENTS_LITE_DATA.
+
+    python benchmarks/energy.py [ROW ...] [--out FOLDER]
+
+A ROW is a word of the table's first column, or "scaling". Each run is a year, online.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+import tfagents_lite as tfl
+from tfagents_lite.tasks.energy.environment import make_district
+from tfagents_lite.tasks.energy.scores import KPIS
+
+DATA = Path(os.environ.get("TFAGENTS_LITE_DATA", "."))
+YEAR, OFFICES = 8_760, {"data": str(DATA / "citylearn_challenge_2021")}
+BAD_PRICES = ([0] * 6 + [8] * 6) * 2
+RUNS = {
+    "default": {},
+    "identify": {"identify": True},
+    "frozen": {"gradient_steps": 0},
+    "bad-frozen": {"prices": BAD_PRICES, "gradient_steps": 0},
+    "bad-learned": {"prices": BAD_PRICES},
+    "foresight": {"gradient_steps": 0},
+    "sac": {},
+    "day-ahead": {"dispatch": "day-ahead"},
+    "per-building": {"dispatch": "day-ahead", "coordinated": False, "horizon": "midnight"},
+    "year-3": {"env_args": OFFICES | {"start": 2 * YEAR}},
+    "homes": {"env_args": {"data": str(DATA / "citylearn_challenge_2022_phase_1")}},
+}
+
+
+def grant_foresight(agent: tfl.Agent) -> None:
+    """Put the true loads in place of the forecasts. The COPs still come from the weather's."""
+    district = agent.envs.ledger.district
+    loads = np.concatenate(
+        [district.demand, district.plug_load[:, None], district.solar[:, None]], 1
+    )
+    truth = tf.Variable(np.float32(loads))
+
+    def forecast(history: dict, *_: object) -> tf.Tensor:
+        rows = tf.cast(history["hours"], tf.int32)[:, None] + tf.range(24)
+        return tf.transpose(tf.gather(truth, rows), [0, 2, 3, 1])
+
+    agent.policy.forecast = forecast
+
+
+def measure(name: str, out: Path | None) -> None:
+    start, kind = time.perf_counter(), tfl.SAC if name == "sac" else tfl.PlannerTD3
+    agent = kind("District-v0", **{"env_args": OFFICES} | RUNS[name])
+    if name == "foresight":
+        grant_foresight(agent)
+    agent.fit(YEAR, out=out / name if out and name != "foresight" else None, verbose=False)
+    figures, minutes = agent.envs.ledger.figures(), (time.perf_counter() - start) / 60
+    cells = [f"{figures.pop(key):.3f}" for key in ("score", *KPIS)]
+    others = ", ".join(f"{key} {value:.3g}" for key, value in (figures | agent.figures()).items())
+    print(f"| {name} | {' | '.join(cells)} | {minutes:.1f} | {others} |", flush=True)
+
+
+def measure_size(buildings: int) -> None:
+    def peak() -> float:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+
+    env = make_district(buildings=buildings)
+    env.reset()
+    action, start = env.action_space.sample(), time.perf_counter()
+    for _ in range(5_000):
+        env.step(action)
+    speed = 5_000 / (time.perf_counter() - start)
+    agent = tfl.PlannerTD3("District-v0", env_args={"buildings": buildings}, warmup_days=2)
+    agent.fit(160, verbose=False)
+    hour = 1000 / agent.fit(288, verbose=False).steps_per_second
+    print(f"| {buildings} | {speed:,.0f} | {hour:.1f} | {peak():,.0f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("rows", nargs="*", default=[*RUNS, "scaling"])
+    parser.add_argument("--out", type=Path, help="keep the runs here")
+    parser.add_argument("--buildings", type=int, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    tf.config.threading.set_intra_op_parallelism_threads(1)
+    if arguments.buildings:
+        measure_size(arguments.buildings)
+        return
+    print(f"| run | score | {' | '.join(KPIS)} | minutes | |")
+    for name in arguments.rows:
+        if name != "scaling":
+            measure(name, arguments.out)
+            continue
+        print(
+            "| buildings | simulator steps a second | ms an hour, with learning | peak MiB |",
+            flush=True,
+        )
+        for buildings in (9, 30, 90):  # each in a process of its own, for its memory
+            subprocess.run([sys.executable, __file__, "--buildings", str(buildings)], check=True)
+
+
+if __name__ == "__main__":
+    main()
