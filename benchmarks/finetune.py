@@ -2,7 +2,8 @@
 
     python benchmarks/finetune.py [pipeline] [weak] [gru] [table] [--seeds S ...] [--plot FILE]
 
-pipeline: 20,000 demonstrations of the lake and the presets. weak: the same from a weak clone.
+pipeline: 20,000 demonstrations of the lake and the presets. weak: from a weak clone,
+fine-tuned for the thesis's 7,500 episodes.
 gru: from a weak clone with the thesis's recurrent actor, whose encoder is left to learn.
 table: each configuration of the thesis on both tasks, with a plot.
 """
@@ -23,6 +24,7 @@ import tfagents_lite as tfl
 LAKE, CART_POLE = "RandomLake-v0", "SparseCartPole-v0"
 TRAINING_MAPS, TEST_MAPS = {"maps": "train"}, 1_500
 WEAK_RETURN, SOLVED, MOST_EPISODES = 3.0, 285, 3_000
+THESIS_EPISODES = 7_500
 WARMUP = {LAKE: 5_000, CART_POLE: 585}
 DISTILL = {
     LAKE: {"distill_weight": 1.0, "teacher_return": 3.5, "distill_window": 500},
@@ -75,7 +77,7 @@ def three_stages(scratch: Path, seed: int, part: str) -> None:
     settings = {"env_args": TRAINING_MAPS, "seed": seed, "eval_episodes": 0}
     settings |= {"freeze_encoder": False} if part == "gru" else {}
     tuned = tfl.ActorCritic(LAKE, init=scratch / "clone", critic_warmup=WARMUP[LAKE], **settings)
-    tuned.fit(verbose=False)
+    tuned.fit(episodes=None if part == "pipeline" else THESIS_EPISODES, verbose=False)
     before, after = (on_test_maps(a, scratch / "test") for a in (clone, tuned))
     plain = [agent.evaluate(TEST_MAPS).returns for agent in (before, after)]
     returns = np.array([*plain, after.evaluate(TEST_MAPS, search=0.9).returns])
@@ -138,7 +140,7 @@ def lake_column(scratch: Path, seed: int) -> dict[str, float]:
     column = {"the clone": score(lake_clone(scratch / "lake", seed, weak=True))}
     for name, configuration in CONFIGURATIONS.items():
         agent = fine_tuner(LAKE, scratch / "lake", seed, configuration, env_args=TRAINING_MAPS)
-        agent.fit(episodes=7_500, verbose=False)
+        agent.fit(episodes=THESIS_EPISODES, verbose=False)
         column[name] = score(agent)
     return column
 

@@ -1,13 +1,50 @@
+import json
+import logging
 import os
 import signal
+import sys
+from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
+import pytest
 import tensorflow as tf
 from hypothesis import settings
+
+from tfagents_lite.cli import main
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 tf.config.threading.set_intra_op_parallelism_threads(1)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in an empty folder, and undo what it does to the process."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    for name, value in [("handlers", []), ("propagate", True)]:
+        monkeypatch.setattr(logging.getLogger("tfagents_lite"), name, value)
+    yield lambda command: (main(command.split()), *capsys.readouterr())
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@pytest.fixture
+def result_of(run):
+    """What a command that must succeed prints with --json."""
+
+    def result(command):
+        code, output, errors = run(f"{command} --json")
+        assert code == 0, errors
+        return json.loads(output)
+
+    return result
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("TFAGENTS_LITE_DATA"):
+        pytest.skip("needs the public data sets: name their folder in TFAGENTS_LITE_DATA")
+    return Path(os.environ["TFAGENTS_LITE_DATA"])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tfagents_lite as tfl
+from examples import imitate
 from examples.compiled_env import Reach
 from examples.gymnasium_env import Thermostat
 from tests.support import ROOT, Signal, python
@@ -74,3 +75,8 @@ def test_box2d_and_mujoco_get_their_presets_and_resume(module, agent, env_id, pr
     second = tfl.load(tmp_path)
     assert second.preset == preset and not second.envs.broke_episodes
     assert gym.make(env_id).action_space.contains(second.act(second.spaces.observation.sample()))
+
+
+def test_each_stage_of_the_imitation_example_adds_to_the_return(tmp_path):
+    cloned, tuned, searched = imitate.main(tmp_path, steps=100_000, games=40)
+    assert cloned + 1 < tuned < searched - 1

@@ -19,9 +19,11 @@ _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is the less 
 _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,\s']*|[.,]\d+)([eE][-+]?\d+)?")
 _DECIMAL = re.compile(r"-?\d+(,\d+)?\s*")
+_DECIMAL_MARK = re.compile(r"-?\d*[.,]\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _MISSING = ("na", "nan", "n/a", "#n/a", "null", "none", "inf", "-inf")
 _INDEX_NAMES = ("", "index", "unnamed_0")
+_LABEL_NAMES = (*_INDEX_NAMES, "cell", "id", "barcode", "name")
 
 
 @dataclass
@@ -52,8 +54,8 @@ class TextTable:
         return column == 0 and self.keys[0] in _INDEX_NAMES
 
     def holds_numbers(self, column: int) -> bool:
-        cells = [row[column] for row in self.rows[:_SAMPLE_LINES] if row[column].strip()]
-        return 2 * sum(map(_is_number, cells)) > len(cells)
+        cells = [row[column] for row in self.rows[:_SAMPLE_LINES]]
+        return 2 * sum(_is_value(cell) or not cell.strip() for cell in cells) > len(cells)
 
     def texts(self, column: int) -> list[str]:
         return [row[column].strip() for row in self.rows]
@@ -66,9 +68,14 @@ class TextTable:
             try:
                 values[:, position] = list(map(float, cells))
             except ValueError:
-                values[:, position] = _spelled_numbers(cells)
+                values[:, position] = _spelled_numbers(cells, self._has_points(column))
             self.require(np.isfinite(values[:, position]), column, "a number")
         return values
+
+    def _has_points(self, column: int) -> bool:
+        """Whether a number in this column, or near the top of any, has a decimal point."""
+        cells = itertools.chain(self.texts(column), *self.rows[:_SAMPLE_LINES])
+        return any("." in cell and _is_number(cell) for cell in cells)
 
     def require(self, good: np.ndarray, column: int, expected: str) -> None:
         if not good.all():
@@ -150,22 +157,29 @@ def _fit(lines: list[str], separator: str) -> int:
 
 
 def _find_header(rows: list[list[str]]) -> int | None:
-    """The fullest row above the numbers, or a first row that counts the columns from 0."""
-    counts = [sum(_is_number(c) or c.strip().lower() in _MISSING for c in row) for row in rows]
+    """The last full row of words above the numbers, or a first row that counts the columns."""
+    counts = [sum(map(_is_value, row)) for row in rows]
     usual = collections.Counter(filter(None, counts)).most_common(1)
-    first = next((i for i, n in enumerate(counts) if usual and 2 * n > usual[0][0]), len(rows))
-    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
-    numbered = [cell for cell in filled[first] if _is_number(cell)] if first < len(rows) else []
-    above = [i for i in range(first) if 2 * len(filled[i]) > len(filled[min(first, len(rows) - 1)])]
+    if not usual:
+        return 0 if rows else None
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    width = collections.Counter(filled).most_common(1)[0][0]
+
+    def is_data(i: int) -> bool:
+        fractions = any(_DECIMAL_MARK.fullmatch(cell.strip()) for cell in rows[i][1:])
+        return 2 * counts[i] > usual[0][0] or (fractions and len(rows[i]) >= width)
+
+    first = next(filter(is_data, range(len(rows))))
+    above = [i for i in range(first) if 2 * filled[i] > width]
     if above:
-        # Of two equally full rows the later is bad data, unless a title could have as many cells.
-        return max(above, key=lambda i: (len(filled[i]), i if len(filled[i]) < 3 else -i))
-    counts_columns = len(numbered) > 1 and numbered == list(map(str, range(len(numbered))))
-    if counts_columns:
+        # A row with a number in it is more likely bad data than a header.
+        return max(above, key=lambda i: (not counts[i], filled[i] == width, i))
+    numbers = [cell.strip() for cell in rows[first] if _is_number(cell)]
+    labelled = len(numbers) < len(rows[first]) and key_of(rows[first][0]) in _LABEL_NAMES
+    runs = [list(map(str, range(start, start + len(numbers)))) for start in range(1 + labelled)]
+    if len(numbers) > 1 and numbers in runs:
         return first
-    if first:  # a title, and no header
-        return first - 1
-    return None
+    return first - 1 if first else None  # a title, or nothing
 
 
 def _is_remark(row: list[str]) -> bool:
@@ -183,7 +197,8 @@ def _squared(path: Path, written: list[str], body: list[tuple[int, list[str]]]) 
     has_header = 2 * len(header) > width or len(header) + 1 == width > 2
     if not has_header:
         header = [str(number + 1) for number in range(width)]
-    elif len(header) + 1 == width:  # R gives its row labels no heading
+    elif len(header) + 1 == width and len({row[0] for row in rows}) == len(rows):
+        # R gives its row labels no heading.
         header.insert(0, "")
     for line, row in body:
         if len(row) < len(header) or (len(row) > len(header) and _filled_width(row) > len(header)):
@@ -198,15 +213,19 @@ def _filled_width(row: list[str]) -> int:
     return max(position for position, cell in enumerate(row, 1) if cell.strip())
 
 
+def _is_value(cell: str) -> bool:
+    return _is_number(cell) or cell.strip().lower() in _MISSING
+
+
 def _is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
-def _spelled_numbers(cells: list[str]) -> list[float]:
+def _spelled_numbers(cells: list[str], has_points: bool) -> list[float]:
     """Read a column with decimal commas, marks between thousands or truth values. NaN if bad."""
     cells = [re.sub(r"(?<=\d)[\s'](?=\d{3})", "", cell.replace("\u2212", "-")) for cell in cells]
     with_commas = [cell for cell in cells if "," in cell]
-    thousands = all(map(_THOUSANDS.fullmatch, with_commas)) and any("." in cell for cell in cells)
+    thousands = all(map(_THOUSANDS.fullmatch, with_commas)) and has_points
 
     def number(cell: str) -> float:
         if "," in cell:

@@ -6,7 +6,6 @@ import tensorflow as tf
 
 import tfagents_lite as tfl
 from tests.support import UNEVEN_BOX, Cue, Signal, assert_same_arrays, learned_state
-from tfagents_lite.cli import main
 
 QUICK = {"hidden_units": (16,), "learning_rate": 0.02, "eval_episodes": 0}
 
@@ -65,22 +64,16 @@ def test_a_recurrent_clone_remembers_and_exports_its_state(tmp_path):
     assert tfl.record(Cue, tfl.load_policy(tmp_path / "policy"), 5).columns["reward"].sum() == 5
 
 
-def test_the_command_line_records_clones_fine_tunes_and_searches(tmp_path, monkeypatch, capfd):
-    def run(command):
-        assert main([*command.split(), "--json"]) == 0
-        return json.loads(capfd.readouterr().out)
-
-    monkeypatch.chdir(tmp_path)
+def test_the_command_line_records_clones_fine_tunes_and_searches(run, result_of, tmp_path):
     lake = "--env RandomLake-v0 --env-args size=3"
-    assert run(f"record {lake} --episodes 200 --out demos.npz")["mean_return"] == 17
-    cloned = run(f"train clone {lake} --demos demos.npz --preset lake-gru --epochs 2 --out clone")
-    assert 0.25 < cloned["validation_accuracy"] < 1
-    run("train actor-critic --init clone --episodes 100 --critic-warmup 50 --out tuned")
+    assert result_of(f"record {lake} --episodes 200 --out demos.npz")["mean_return"] == 17
+    flags = "--demos demos.npz --preset lake-gru --epochs 2 --eval-episodes 0"
+    assert 0.25 < result_of(f"train clone {lake} {flags} --out clone")["validation_accuracy"] < 1
+    result_of("train actor-critic --init clone --episodes 100 --critic-warmup 50 --out tuned")
     settings = json.loads((tmp_path / "tuned" / "config.json").read_text())["settings"]
     assert (settings["context"], settings["env_args"]) == (["map"], {"size": 3})
-    plain = run("eval tuned --episodes 20")["mean_return"]
-    assert run("eval tuned --episodes 20 --search 1 --simulations 200")["mean_return"] > max(
-        plain, 15
-    )
-    assert main(["eval", "tuned/policy", "--search", "0.9"]) == 2
-    assert main(["record", "--env", "RandomLake-v0", "--out", "demos.npz"]) == 2
+    plain = result_of("eval tuned --episodes 20")["mean_return"]
+    searched = result_of("eval tuned --episodes 20 --search 1 --simulations 200")["mean_return"]
+    assert searched > max(plain, 15)
+    assert run("eval tuned/policy --search 0.9")[0] == 2
+    assert run("record --env RandomLake-v0 --out demos.npz")[0] == 2

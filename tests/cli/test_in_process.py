@@ -1,8 +1,5 @@
 import json
-import logging
 import os
-import signal
-import sys
 
 import pytest
 
@@ -10,17 +7,6 @@ from tests.support import ROOT
 from tfagents_lite.cli import main
 
 QUICK = "--env tests.support:Counting --steps 12 --eval-episodes 1"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command in an empty folder, and undo what it does to the process."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    for name, value in [("handlers", []), ("propagate", True)]:
-        monkeypatch.setattr(logging.getLogger("tfagents_lite"), name, value)
-    yield lambda command: (main(command.split()), *capsys.readouterr())
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +23,7 @@ def run(tmp_path, monkeypatch, capsys):
         ("train dnq", "Did you mean dqn?"),
         ("train --steps 5 ppo", "name comes first"),
         ("train --learning-rat 1", "Did you mean --learning-rate?"),
-        ("train --epochs 3", "dqn has no --epochs; ppo has"),
+        ("train --epochs 3", "dqn has no --epochs; ppo, clone have"),
         ("train --discount 2", "at most 1, got '2'"),
         ("train --learning-rate -1e-3", "learning_rate must be a number, at least 0"),
         ("train --steps", "expected one argument"),

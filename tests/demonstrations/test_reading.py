@@ -12,7 +12,7 @@ LOGS = [
     "episode,speed,angle,action\n7,1,2,-1\n7,3,4,0\n8,5,6,1\n",
     ",Episode,Step,Action,Obs_1,Obs_0,Reward,note\n"
     "0,a,1,0,4,3,1,x\n1,b,0,1,6,5,1,y\n2,a,0,-1,2,1,1,z\n",
-    "Run 4\n\nepisode;speed;angle;action;done\n1;1,0;2;-1,0;False\n1;3;4;0;True\n2;5;6;1;True",
+    "Run 4\n\nepisode;speed;angle;action;done\n1;1,0;2;-1,0;False\n1;3;4;0;True\n1;5;6;1;True",
 ]
 
 
@@ -30,7 +30,7 @@ def test_logs_of_any_layout_give_the_same_steps(text, tmp_path):
 def test_the_entries_of_a_dict_are_found_by_name(tmp_path):
     spaces = Spaces(Dict(cell=Discrete(4), wind=Box(-1, 1, (2,))), Box(0, 5, (2,)))
     columns = logged(
-        tmp_path, "wind_0,wind_1,cell,action_x,action_y,episode\n.5,.25,3,0,5,1\n", spaces
+        tmp_path, "wind_x,wind_y,cell,action_x,action_y,episode\n.5,.25,3,0,5,1\n", spaces
     )
     assert columns["observation_wind"].tolist() == [[0.5, 0.25]]
     assert (columns["observation_cell"].tolist(), columns["action"].tolist()) == ([3], [[0, 5]])
@@ -45,6 +45,7 @@ def test_the_entries_of_a_dict_are_found_by_name(tmp_path):
         ("8,", ",", "line 4: episode must be given"),
         ("episode", "run", "no column named episode"),
         ("action", "move", "1 column.s. named action"),
+        ("speed", "obs_0", "2 column.s. named observation"),
         ("angle", "reward", "has 1 observation columns"),
     ],
 )

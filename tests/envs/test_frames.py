@@ -20,7 +20,7 @@ def test_frames_are_grey_averaged_and_stacked_oldest_first():
     ("space", "shape"),
     [
         (Box(0, 255, (3, 20, 30), np.uint8), (2, 8, 9, 3)),
-        (Box(0, 255, (20, 30, 4), np.uint8), (2, 8, 9, 3)),
+        (Box(0, 255, (20, 30, 3), np.uint8), (2, 8, 9, 3)),
         (Box(0, 1, (20, 30, 1)), (2, 8, 9)),
     ],
 )

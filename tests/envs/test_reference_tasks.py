@@ -21,6 +21,11 @@ def test_the_wrapper_pays_all_at_the_end_and_leaves_nothing_to_bootstrap():
         assert steps == [(0, False, False), (0, False, False), (3, True, True)]
 
 
+def test_a_time_limit_that_would_come_before_the_payment_is_refused():
+    with pytest.raises(tfl.InputError, match="before SparseReward pays"):
+        tfl.PPO(lambda: tfl.SparseReward(gym.make("CartPole-v1")), max_episode_steps=200)
+
+
 def test_the_experts_reach_the_known_optimum():
     lake = tfl.record("RandomLake-v0", episodes=1500)
     assert lake.columns["reward"].sum() / 1500 == pytest.approx(12.98, abs=0.02)

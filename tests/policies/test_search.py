@@ -77,7 +77,13 @@ def test_what_cannot_be_searched_is_refused():
     class Remade(Counting, gym.utils.EzPickle):
         pass
 
+    def tied():
+        env = Counting()
+        env.steps_taken = lambda: env.count
+        return env
+
     cases = {
+        "is tied to it": small("PPO", tied),
         "cannot be copied": small("PPO", connected),
         "starts anew": small("PPO", Remade),
         "Discrete actions": small("PPO", Signal(UNEVEN_BOX)),

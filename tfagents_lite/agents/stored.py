@@ -77,12 +77,20 @@ def load(
 
     settings = description["settings"] | {"render": False}
     name = lookup.name_of_factory(env) if callable(env) else env
-    if env is None:
+    given = env is not None
+    if not given:
         env = _stored_env(description, spaces, folder)
     elif name != description["env"]:  # the stored arguments were for another id or function
         settings |= {"env_args": {}, "env_backend": "auto"}
     with transfer.restoring(arrays is not None):
-        agent = agent_class(env, network=network, preset=None, **settings)
+        try:
+            agent = agent_class(env, network=network, preset=None, **settings)
+        except InputError as error:
+            if given or arrays is None:
+                raise
+            # Its data or its extra is missing here. It can still act and export.
+            env = EmptyStage(description["env"], spaces, description.get("time_limit"), str(error))
+            agent = agent_class(env, network=network, preset=None, **settings)
     spaces.require_same(agent.spaces)
     if arrays is not None:
         state.restore(agent, arrays)

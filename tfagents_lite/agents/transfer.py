@@ -2,11 +2,13 @@
 
 import contextlib
 import contextvars
+import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfagents_lite import state
@@ -25,9 +27,10 @@ from tfagents_lite.training import checkpoints, run_folder
 # The settings that weights would not fit without, or would mean something else under
 _SHAPE = (
     *("hidden_units", "activation", "normalize_observations", "dueling", "action_mask"),
-    *("recurrent", "recurrent_units", "context", "context_encoder"),
-    *("cnn", "center_frames", *FRAME_SETTINGS),
+    *("recurrent", "recurrent_units", "context", "context_encoder", "workday_pair", "signed_log"),
+    *("cnn", "center_frames", "frame_skip", *FRAME_SETTINGS),
 )
+_log = logging.getLogger(__name__)
 _restoring = contextvars.ContextVar("restoring", default=False)
 
 
@@ -84,10 +87,18 @@ def take_weights(agent: Any, run: Path) -> None:
 
 
 def take_critic(agent: Any, run: Path) -> None:
-    _, arrays = _read(agent, run)
+    description, arrays = _read(agent, run)
     if not _shares_critic(agent, arrays):
         raise InputError(f"{run} has no critic of states. Give a run of actor-critic or ppo.")
+    for name in ("activation", "normalize_observations", "normalize_rewards", "relative_reward"):
+        if (theirs := description["settings"][name]) != getattr(agent.config, name):
+            raise InputError(f"The critic of {run} was trained with {name} {theirs}. Set that too.")
     _take_critic(agent, arrays)
+    encoder = {"policy": {"encoder": agent.encoder}}
+    if not (agent.config.init and agent.config.transfer):
+        state.restore(encoder, arrays)  # the scales that the critic's inputs had
+    elif not all(np.allclose(x, arrays[name]) for name, x in state.snapshot(encoder).items()):
+        _log.warning("The critic of %s saw observations scaled otherwise than init does.", run)
 
 
 def freezes_encoder(config: Config) -> bool:

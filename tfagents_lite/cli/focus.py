@@ -42,7 +42,7 @@ def run(arguments: Sequence[str]) -> None:
         )
         model.fit(found.coordinates)
         out = out or run_folder.new_numbered(Path("runs"), "focus")
-        results.write_results(model, found, file, out)
+        results.write_results(model, found, file, columns, out)
         print(f"Found {model.n_branches_} branches. The table and the plots are in {out}.")
         result |= {"out": str(out), "cells": len(found.ids), "branches": model.n_branches_}
         result["seconds"] = time.perf_counter() - start

@@ -117,14 +117,8 @@ def _parser(agent: str) -> Parser:
 def _new(agent_name: str, options: dict[str, Any]) -> tuple[Any, Path | None]:
     from tfagents_lite.envs import lookup, making
 
-    if options.get("init") and "env" not in options:
-        earlier = run_folder.read_config(Path(options["init"]))
-        if earlier["env"] is None:
-            raise InputError(f"{options['init']} does not name its environment. Give --env.")
-        lookup.require_trusted(earlier["env"], Path(options["init"]))
-        kept = {name: earlier["settings"][name] for name in ("env_args", "max_episode_steps")}
-        env_args = kept["env_args"] | options.get("env_args", {})
-        options = kept | options | {"env": earlier["env"], "env_args": env_args}
+    if options.get("init"):
+        options = _in_earlier_task(Path(options["init"]), options)
     env = str(options.pop("env", _TASK_ENVS.get(agent_name, DEFAULT_ENV)))
     wanted = options.pop("preset", presets.AUTO)
     out = Path(str(options.pop("out"))) if "out" in options else None
@@ -147,6 +141,22 @@ def _new(agent_name: str, options: dict[str, Any]) -> tuple[Any, Path | None]:
     return registry.agent_class(agent_name)(env, preset=preset, **options), out
 
 
+def _in_earlier_task(run: Path, options: dict[str, Any]) -> dict[str, Any]:
+    """--init keeps the run's environment and its arguments, unless another one is named."""
+    from tfagents_lite.envs import lookup
+
+    earlier = run_folder.read_config(run)
+    if "env" not in options:
+        if earlier["env"] is None:
+            raise InputError(f"{run} does not name its environment. Give --env.")
+        lookup.require_trusted(earlier["env"], run)
+    elif str(options["env"]).rpartition("/")[2] != str(earlier["env"]).rpartition("/")[2]:
+        return options
+    names = ("env_args", "max_episode_steps", "sticky_actions", "noop_max")
+    kept = {"env": earlier["env"]} | {name: earlier["settings"][name] for name in names}
+    return kept | options | {"env_args": kept["env_args"] | options.get("env_args", {})}
+
+
 def _resumed(options: dict[str, Any]) -> tuple[Any, Path]:
     folder, env = options.pop("resume"), options.pop("env", None)
     for name in options.keys() - _RESUME_SETTINGS:
@@ -160,6 +170,8 @@ def _resumed(options: dict[str, Any]) -> tuple[Any, Path]:
     from tfagents_lite.agents.agent import load
 
     agent = load(folder, env)
+    if agent.env_parameters:
+        log.warning("This run had a curriculum, which stays where it is. Go on with it in Python.")
     changes = {
         name: value for name, value in changes.items() if value != getattr(agent.config, name)
     }

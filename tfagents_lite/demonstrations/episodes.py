@@ -110,7 +110,7 @@ def fits(values: np.ndarray, space: Any, strict: bool) -> np.ndarray:
             low, high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))
             slack = _BOUND_SLACK * np.nan_to_num(high - low, posinf=0) * (space.dtype.kind == "f")
             good &= (values >= low - slack) & (values <= high + slack)
-        return good
+        return good & (values % 1 == 0) if np.issubdtype(space.dtype, np.integer) else good
     low, count = 0, 2
     if isinstance(space, Discrete | MultiDiscrete):
         low, count = (

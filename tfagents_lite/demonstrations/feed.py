@@ -144,7 +144,8 @@ def _in_agent_units(demonstrations: Demonstrations, spaces: Spaces) -> Arrays:
     for name, space in column_spaces(spaces).items():
         values = columns.get(name, np.ones((steps, *space.shape)) if name == MASK else None)
         size = int(np.prod(space.shape))
-        if values is None or values.size != steps * size or values.dtype.kind not in "biuf":
+        shapes = (space.shape, (size,), () if size == 1 else None)
+        if values is None or values.shape[1:] not in shapes or values.dtype.kind not in "biuf":
             found = "none" if values is None else f"{values.dtype} of shape {values.shape[1:]}"
             raise InputError(
                 f"The environment needs {name} in {brief(space)}, and the demonstrations have "

@@ -13,6 +13,7 @@ from tfagents_lite.tables import TextTable, key_of, read_table
 
 _EPISODE = ("episode", "episode_id", "ep", "trajectory")
 _STEP = ("step", "t", "timestep")
+_ENDS = ("done", "terminated", "truncated")
 _IGNORED = re.compile(r"reward|return|done|terminated|truncated|timestamp|time|next_.*")
 
 
@@ -23,8 +24,8 @@ def read_logged(path: Path, spaces: Spaces) -> Demonstrations:
         raise InputError(f"{path} has no column named episode. Its header is {table.header[:8]}.")
     labels = table.texts(episode)
     table.require(np.array(labels) != "", episode, "given")
-    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    columns = {"episode": np.array([numbers[label] for label in labels])}
+    step = table.find(*_STEP)
+    columns = {"episode": _episode_numbers(table, labels, in_order=step is None)}
 
     wanted, places = column_spaces(spaces), _places(table, spaces, episode)
     for name, positions in places.items():
@@ -34,7 +35,6 @@ def read_logged(path: Path, spaces: Spaces) -> Demonstrations:
             table.require(good, position, f"in {brief(space)}")
         columns[name] = values.reshape(-1, *space.shape)
 
-    step = table.find(*_STEP)
     if step is not None and not any(step in positions for positions in places.values()):
         steps = table.numbers([step])[:, 0]
         order = np.lexsort((steps, columns["episode"]))
@@ -43,6 +43,20 @@ def read_logged(path: Path, spaces: Spaces) -> Demonstrations:
         table.require(unique, step, "new within its episode")
         columns = {name: column[order] for name, column in columns.items()}
     return Demonstrations(columns)
+
+
+def _episode_numbers(table: TextTable, labels: list[str], in_order: bool) -> np.ndarray:
+    """A label that comes back after a row marked as its episode's end begins a new episode."""
+    flags = [table.texts(i) for i, key in enumerate(table.keys) if in_order and key in _ENDS]
+    open_episodes: dict[str, int] = {}
+    numbers, count = [], 0
+    for label, *marks in zip(labels, *flags, strict=True):
+        if label not in open_episodes:
+            open_episodes[label], count = count, count + 1
+        numbers.append(open_episodes[label])
+        if any(mark.lower() in ("true", "1", "1.0") for mark in marks):
+            del open_episodes[label]
+    return np.array(numbers)
 
 
 def _places(table: TextTable, spaces: Spaces, episode: int) -> dict[str, list[int]]:
@@ -56,18 +70,22 @@ def _places(table: TextTable, spaces: Spaces, episode: int) -> dict[str, list[in
         pattern = re.compile(rf"({'|'.join(stems)})((_?\d+)*)")
         numbered = {i: m[2] for i, key in free.items() if (m := pattern.fullmatch(key))}
         named = sorted(numbered, key=lambda i: list(map(int, re.findall(r"\d+", numbered[i]))))
-        if name == "action" and not named:
-            named = [i for i, key in free.items() if re.fullmatch(r"action_(?!mask).*", key)]
+        if not named:  # such as action_x and action_y
+            prefixes = tuple(f"{stem}_" for stem in stems)
+            named = [i for i, key in free.items() if key.startswith(prefixes) and MASK not in key]
         if len(named) == sizes[name]:
             places[name] = named
             free = {i: key for i, key in free.items() if i not in named}
-        elif name == "action" or (named and name == MASK):
+        elif name == "action" or named:
             raise InputError(
                 f"{table.path} needs {sizes[name]} column(s) named {name}, or {name}_0 and so on, "
                 f"and has {len(named)}."
             )
 
     unnamed = [name for name in sizes if name not in places and name != MASK]
+    if len(unnamed) > 1:
+        names = ", ".join(name.removeprefix("observation_") for name in unnamed)
+        raise InputError(f"In {table.path}, begin each observation column with its entry: {names}.")
     needed = sum(sizes[name] for name in unnamed)
     left = [i for i, key in free.items() if not (key in _STEP or _IGNORED.fullmatch(key))]
     if len(left) < needed:  # an observation may hold a time or a step too
@@ -79,5 +97,5 @@ def _places(table: TextTable, spaces: Spaces, episode: int) -> dict[str, list[in
             f"and the environment needs {needed}. Name them {unnamed[0]}_0 and so on."
         )
     for name in unnamed:
-        places[name], left = left[: sizes[name]], left[sizes[name] :]
+        places[name] = left
     return places

@@ -11,9 +11,10 @@ import numpy as np
 
 from tfagents_lite import seeds
 from tfagents_lite.configs.base import Config
-from tfagents_lite.configs.settings import read_count
+from tfagents_lite.configs.settings import read_count, read_settings
 from tfagents_lite.demonstrations.episodes import Demonstrations, column_of
 from tfagents_lite.envs import lookup, making
+from tfagents_lite.envs.pools import time_limit
 from tfagents_lite.envs.reader import find_mask
 from tfagents_lite.errors import InputError
 from tfagents_lite.policies.lookahead import LONGEST_ROLLOUT
@@ -37,23 +38,26 @@ def record(
         read_count("episodes", episodes, at_least=1),
         read_count("seed", seed, at_least=0),
     )
+    config = Config(**read_settings(Config, settings))
     with contextlib.ExitStack() as stack:
         if not isinstance(env, gym.Env):
             target = lookup.look_up(env) if isinstance(env, str) else env
-            env = making.make_env(target, Config(**settings))
+            config = making.settled(target, config)
+            env = making.make_env(target, config)
             if not isinstance(env, gym.Env):
                 raise InputError(f"Recording needs a gymnasium.Env, got {type(env).__name__}.")
             stack.callback(env.close)
+        limit = config.max_episode_steps or time_limit(env) or LONGEST_ROLLOUT
         columns = collections.defaultdict(list)
         first_seed = seeds.derive(seed, "record") // 2  # not the episodes that eval.py plays
         for episode in range(episodes):
-            for row in _play(env, _player(env, policy), first_seed + episode):
+            for row in _play(env, _player(env, policy), first_seed + episode, limit):
                 for name, value in {"episode": episode, **row}.items():
                     columns[name].append(value)
     return Demonstrations({name: np.array(values) for name, values in columns.items()})
 
 
-def _play(env: gym.Env, player: Player, seed: int) -> list[dict[str, Any]]:
+def _play(env: gym.Env, player: Player, seed: int, limit: int) -> list[dict[str, Any]]:
     observation, info = env.reset(seed=seed)
     mask = find_mask(observation, info)
     rows: list[dict[str, Any]] = []
@@ -61,9 +65,7 @@ def _play(env: gym.Env, player: Player, seed: int) -> list[dict[str, Any]]:
         env.observation_space, env.action_space, None if mask is None else mask.dtype.name
     )
     ended = False
-    while not ended and len(rows) < (
-        getattr(env.spec, "max_episode_steps", None) or LONGEST_ROLLOUT
-    ):
+    while not ended and len(rows) < limit:
         action = player(observation, mask)
         # Copies, since an environment may use its arrays again.
         row = {

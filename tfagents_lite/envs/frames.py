@@ -39,7 +39,7 @@ class Frames(gym.Wrapper):
         if not self._stacks:
             raise InputError(
                 "frame_size, grayscale, frame_stack and frame_difference need images: a Box of "
-                "uint8 from 0 to 255, or floats from 0 to 1, that is grey or has 1, 3 or 4 "
+                "uint8 from 0 to 255, or floats from 0 to 1, that is grey or has 1 or 3 "
                 "channels. This environment gives none, so drop them."
             )
         entries |= {key: stack.space for key, stack in self._stacks.items()}
@@ -61,7 +61,7 @@ class Frames(gym.Wrapper):
 
 class _Stack:
     def __init__(self, space: Box, size: Sequence[int] | None, grayscale: bool, depth: int):
-        self._channels_first = len(space.shape) == 3 and space.shape[2] not in (1, 3, 4)
+        self._channels_first = len(space.shape) == 3 and space.shape[2] not in (1, 3)
         self._scale = 1 if space.dtype == np.uint8 else 255
         height, width, channels = self._channels_last(space.low).shape
         self._grey = grayscale or channels == 1
@@ -76,7 +76,7 @@ class _Stack:
         return self._frames
 
     def _frame(self, image: np.ndarray) -> np.ndarray:
-        pixels = self._channels_last(image)[..., :3].astype(np.float32)
+        pixels = self._channels_last(image).astype(np.float32)
         if self._grey and pixels.shape[2] == 3:
             pixels = pixels @ _LUMINANCE[:, None]
         planes = self._rows @ np.moveaxis(pixels, 2, 0) @ self._columns
@@ -90,7 +90,7 @@ class _Stack:
 def _is_frame(space: gym.Space) -> bool:
     if not isinstance(space, Box) or len(space.shape) not in (2, 3):
         return False
-    channels = len(space.shape) == 2 or space.shape[2] in (1, 3, 4) or space.shape[0] in (1, 3)
+    channels = len(space.shape) == 2 or space.shape[2] in (1, 3) or space.shape[0] in (1, 3)
     unit = np.issubdtype(space.dtype, np.floating) and space.low.min() == 0 < space.high.max() == 1
     return channels and (space.dtype == np.uint8 or bool(unit))
 

@@ -1,6 +1,7 @@
 """Make one environment as a config asks for it. Worker processes do this without TensorFlow."""
 
 import dataclasses
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -17,9 +18,14 @@ from tfagents_lite.registration import OWN_TWINS
 
 
 def settled(target: object, config: Config) -> Config:
-    """The config with all that an Atari game leaves open filled in."""
+    """The config with all that it leaves open about the environment filled in."""
     if isinstance(target, EnvSpec) and lookup.is_atari(target, config.env_args):
         return atari.settled(target, config)
+    data = config.env_args.get("data")
+    if getattr(target, "entry_point", None) in OWN_TWINS and isinstance(data, str | os.PathLike):
+        # So that the run can be resumed from another folder.
+        whole = os.path.abspath(os.path.expanduser(data))
+        config = dataclasses.replace(config, env_args=config.env_args | {"data": whole})
     for name in ATARI_SETTINGS:
         if getattr(config, name) is not None:
             raise InputError(

@@ -50,7 +50,7 @@ class LocalPool:
         self.num_envs = len(envs)
         self.observation_space = envs[0].observation_space
         self.action_space = envs[0].action_space
-        self.max_episode_steps = _time_limit(envs[0])
+        self.max_episode_steps = time_limit(envs[0])
 
     def reset(self, seeds: dict[int, int]) -> dict[int, Start]:
         return {index: self.envs[index].reset(seed=seed) for index, seed in seeds.items()}
@@ -155,7 +155,7 @@ def _stop_workers(workers: list[Any]) -> None:
         worker.stdout.close()
 
 
-def _time_limit(env: gym.Env) -> int | None:
+def time_limit(env: gym.Env) -> int | None:
     if env.spec is not None and env.spec.max_episode_steps:
         return env.spec.max_episode_steps
     while isinstance(env, gym.Wrapper):  # an environment that was not registered has no spec

@@ -8,12 +8,13 @@ import gymnasium as gym
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite.envs.copying import require_branchable
+from tfagents_lite.envs.copying import copy_quickly, layers_of, require_branchable
 from tfagents_lite.envs.reader import find_mask
 from tfagents_lite.envs.video import Filmed
 from tfagents_lite.spaces import Spaces
 from tfagents_lite.state import Arrays
 
+_FIXED = ("observation_space", "action_space", "metadata", "spec", "cached_spec", "saved_kwargs")
 # Wrappers that change nothing, and so need not be copied
 _ONLOOKERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, Filmed)
 
@@ -64,14 +65,9 @@ class HostSimulator:
         for index in indices:
             env = self._envs[index]
             self._shared[id(env.unwrapped.np_random)] = random
-            for layer in _layers(env):
-                fixed = (
-                    layer.observation_space,
-                    layer.action_space,
-                    layer.metadata,
-                    vars(layer).get("spec"),
-                )
-                self._shared |= {id(part): part for part in fixed}
+            for layer in layers_of(env):
+                for name, part in vars(layer).items():
+                    self._share(name.lstrip("_"), part, random)
             root = self._copy(env)
             root.unwrapped.render_mode = None
             roots.append(Branch(root, self._lengths(index)))
@@ -97,8 +93,23 @@ class HostSimulator:
         reward, terminated, truncated = np.array(outcomes, np.float64).T
         return Moved(moved, batch, reward, terminated != 0, truncated != 0)
 
+    def _share(self, name: str, part: Any, random: np.random.Generator) -> None:
+        """Say what stands for one attribute in all the copies of this search."""
+        if isinstance(part, np.random.Generator):
+            stand_in: Any = random
+        elif isinstance(part, gym.Space) and name == "action_space":  # an opponent may sample it
+            stand_in = copy.deepcopy(part)
+            stand_in.seed(int(random.integers(2**31)))
+        elif type(part).__module__.startswith("pygame"):
+            stand_in = None
+        elif name in _FIXED:
+            stand_in = part
+        else:
+            return
+        self._shared |= {id(part): stand_in, id(stand_in): stand_in}
+
     def _copy(self, env: gym.Env) -> gym.Env:
-        return copy.deepcopy(env, dict(self._shared))
+        return copy_quickly(env, dict(self._shared))
 
 
 class CompiledSimulator:
@@ -140,7 +151,3 @@ class CompiledSimulator:
 
 def _bare(env: gym.Env) -> gym.Env:
     return _bare(env.env) if isinstance(env, _ONLOOKERS) else env
-
-
-def _layers(env: gym.Env) -> list[gym.Env]:
-    return [env, *_layers(env.env)] if isinstance(env, gym.Wrapper) else [env]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,8 +18,10 @@ from tfagents_lite.envs.atari import AtariPool
 from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.envs.classic import TWINS
 from tfagents_lite.envs.compiled import CompiledBatch, CompiledEnv
+from tfagents_lite.envs.copying import layers_of
 from tfagents_lite.envs.host import HostBatch
-from tfagents_lite.envs.pools import LocalPool, Pool, ProcessPool
+from tfagents_lite.envs.pools import LocalPool, Pool, ProcessPool, time_limit
+from tfagents_lite.envs.sparse import SparseReward
 from tfagents_lite.envs.vector import pool_of
 from tfagents_lite.errors import InputError
 from tfagents_lite.registration import OWN_TWINS
@@ -90,6 +93,10 @@ class EnvSource:
         return self._host(pool_of(env) if isinstance(env, VectorEnv) else LocalPool([env]), 0)
 
     @property
+    def first_env(self) -> Any:
+        return self._first
+
+    @property
     def deterministic(self) -> bool:
         """Whether the environment says that all its episodes are alike."""
         return bool(getattr(self._first, "metadata", {}).get("deterministic"))
@@ -132,7 +139,8 @@ class EnvSource:
             return
         self.name = spec.id
         if lookup.is_atari(spec, {}):  # it stands for its game, which the faster emulator plays
-            self._target = gym.registry[spec.id]
+            self._target = own = gym.registry[spec.id]
+            arguments = {k: value for k, value in arguments.items() if value != own.kwargs.get(k)}
         limit = self.config.max_episode_steps
         if spec.max_episode_steps != gym.registry[spec.id].max_episode_steps:
             limit = limit or spec.max_episode_steps
@@ -150,6 +158,8 @@ class EnvSource:
             raise InputError("This is a compiled environment. Drop env_backend and workers.")
         if backend == "compiled" and config.end_on_life_loss:
             raise InputError("A compiled environment reports no lives. Drop end_on_life_loss.")
+        if any(isinstance(layer, SparseReward) for layer in layers_of(env)):
+            _require_paid(env, config.max_episode_steps)
         num_envs = config.num_envs
         if isinstance(env, VectorEnv):
             if num_envs_chosen and num_envs != env.num_envs:
@@ -200,3 +210,15 @@ class EnvSource:
             return HostBatch(pool, seed, limit, use_mask, self.config.end_on_life_loss)
         except gym.error.DependencyNotInstalled as error:  # rendering asks for it at first reset
             raise lookup.explain_missing("Rendering", error) from None
+
+
+def _require_paid(env: gym.Env, limit: int | None) -> None:
+    """A time limit outside `SparseReward` would end episodes before they are paid."""
+    layers = layers_of(env)
+    place = next(i for i, layer in enumerate(layers) if isinstance(layer, SparseReward))
+    inner, outer = time_limit(layers[place].env), limit or time_limit(env)
+    if outer and outer < (inner or math.inf):
+        raise InputError(
+            f"Episodes would be cut at {outer:,} steps, before SparseReward pays. Put the time "
+            "limit inside that wrapper, and drop max_episode_steps."
+        )

@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfagents_lite.errors import InputError
+from tfagents_lite.graphs import where_rows
 
 _TO_BOUNDARY = 0.99  # of the longest step that keeps slacks and multipliers positive
 _RIDGE = 1e-11  # keeps the factorisations defined as slacks vanish
@@ -30,8 +31,6 @@ class QuadraticProgram(keras.layers.Layer):
     def __init__(self, tolerance: float = 1e-9, max_iterations: int = 40, **arguments: Any):
         super().__init__(**{"autocast": False, **arguments})
         self.tolerance, self.max_iterations = tolerance, max_iterations
-        self._convert_input_args = False  # Keras would round Python numbers to float32
-        self._allow_non_tensor_positional_args = True
 
     def call(
         self,
@@ -49,16 +48,19 @@ class QuadraticProgram(keras.layers.Layer):
         fixed = tf.nest.map_structure(tf.stop_gradient, problem)
         point, solved = _solve(fixed, self.tolerance, self.max_iterations)
 
-        # One Newton step from the solution has the solution's derivatives, and its value is 0.
-        def if_solved(values: tf.Tensor, otherwise: float) -> tf.Tensor:
-            return tf.where(solved[:, None], values, tf.cast(otherwise, tf.float64))
+        def if_solved(values: tf.Tensor, otherwise: Any) -> tf.Tensor:
+            return where_rows(
+                solved, values, tf.zeros_like(values) + tf.cast(otherwise, tf.float64)
+            )
 
-        point = _Point(*map(if_solved, point, (0.0, 0.0, 1.0, 1.0)))
-        point = tf.nest.map_structure(tf.stop_gradient, point)
-        step = _Newton(fixed, point).step(_residuals(problem, point), 0.0).x
-        x = point.x + if_solved(
-            tf.where(tf.math.is_finite(step), step - tf.stop_gradient(step), 0), 0.0
-        )
+        # An unsolved programme gives way to min x'x, so that no NaN reaches a gradient.
+        point = _Point(*map(tf.stop_gradient, map(if_solved, point, (0, 0, 1, 1))))
+        problem = _Problem(*map(if_solved, problem, (tf.eye(q.shape[1]), 0, 0, 0, 0, 1, 0)))
+        # One Newton step from the solution has the solution's derivatives, and the value 0.
+        newton = _Newton(tf.nest.map_structure(tf.stop_gradient, problem), point)
+        step = newton.step(_residuals(problem, point), 0.0).x
+        solved &= tf.reduce_all(tf.math.is_finite(step), axis=1)
+        x = if_solved(point.x + (step - tf.stop_gradient(step)), 0)
         return Solution(tf.cast(x, q.dtype if q.dtype.is_floating else tf.float64), solved)
 
     def get_config(self) -> dict[str, Any]:

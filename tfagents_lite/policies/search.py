@@ -19,7 +19,7 @@ from tfagents_lite.spaces import Observation, brief
 from tfagents_lite.state import Arrays
 
 NOT_SEARCHED = -1
-_WAVES = 25  # a search is cut into about so many; the leaves of each are valued in one call
+_WAVES = 20  # a search is cut into about so many; the leaves of each are valued in one call
 _MOST_TREES = 16  # that grow together
 _SMALLEST_PRIOR = 1e-6  # of a legal action
 

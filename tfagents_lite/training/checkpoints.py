@@ -64,7 +64,7 @@ def read(path: Path, *, quiet: bool = False, segments: bool = True) -> Arrays | 
         for name, file in _segment_files(path.parent, list(arrays)).items():
             del arrays[name]
             if segments:
-                arrays[name] = _read_archive(file)["frames"]
+                arrays[name] = _read_segment(file)
     except _DAMAGE as error:
         if not quiet:
             _log.warning("%s is damaged (%s); trying the one before.", path, first_line(error))
@@ -99,6 +99,15 @@ def _write_archive(path: Path, arrays: Arrays, compression: int) -> None:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+
+def _read_segment(path: Path) -> np.ndarray:
+    try:
+        return _read_archive(path)["frames"]
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        with contextlib.suppress(OSError):
+            path.unlink()  # or no later checkpoint would write it again
+        raise
 
 
 def _read_archive(path: Path) -> Arrays:

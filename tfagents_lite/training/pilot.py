@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfagents_lite.configs.finetuning import FineTuningConfig
 from tfagents_lite.envs.batch import EnvBatch
+from tfagents_lite.errors import InputError
 from tfagents_lite.graphs import counter
 from tfagents_lite.policies.memory import Memory
 from tfagents_lite.policies.policy import FIRST, Policy
@@ -34,6 +35,11 @@ class Pilot:
         self.extras |= {IMITATED: flag} if config.search else {}
         self.calls_python = bool(config.search or config.relative_reward)
         self._warmup = getattr(config, "critic_warmup", 0)
+
+        if config.end_on_life_loss and (self._warmup or config.recurrent or config.distill):
+            raise InputError(
+                "critic_warmup, recurrent and distill need whole games. Turn off end_on_life_loss."
+            )
 
         self._memory = Memory(policy, count)
         self.teacher = Teacher(policy) if config.distill or config.relative_reward else None

@@ -79,7 +79,9 @@ class Recorder:
     def _export_best(self) -> None:
         """Export the best weights only beside a checkpoint, so that the two always agree."""
         best, models = self._agent.record.best_weights, self._agent.models()
-        if best and best is not self._exported_best:
+        if not best:  # it was forgotten, since the task has changed
+            storage.remove(self._folder / run_folder.BEST_POLICY)
+        elif best is not self._exported_best:
             latest = state.snapshot(models)
             state.restore(models, best)
             try:

@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 class Stage:
     def __init__(self, source: EnvSource):
         self._source = source
-        self.name = source.name
+        self.name, self.first_env = source.name, source.first_env
         self.envs: EnvBatch = source.for_training(seeds.derive(source.config.seed, "envs") // 2)
         self.spaces = self.envs.spaces
         self.max_episode_steps = self.envs.max_episode_steps
@@ -90,7 +90,7 @@ class EmptyStage:
 
     def __init__(self, name: str | None, spaces: Spaces, max_episode_steps: int | None, why: str):
         self.name, self.spaces, self.max_episode_steps = name, spaces, max_episode_steps
-        self._why = why
+        self._why, self.first_env = why, None
         self._arrays: Arrays = {}
         self.parameters: dict[str, float] = {}
 

@@ -1,6 +1,7 @@
 """One call of `Agent.fit`: advance, evaluate, report and checkpoint until the goal is reached."""
 
 import contextlib
+import logging
 import math
 import time
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from tfagents_lite.training.signals import StopRequest
 _CHECKPOINT_SECONDS = 60
 _CHECKPOINT_SHARE = 0.05  # of the time, at most, when checkpoints go by the clock
 _ENDLESS = 2**62
+
+_log = logging.getLogger(__name__)
 
 
 class Trainee(Storable, Protocol):
@@ -94,6 +97,10 @@ class Trainer:
             self.history.steps_per_second = (self._step - first_step) / seconds
         if self._stop.made:
             raise KeyboardInterrupt
+        if self._record.warmup_episodes < getattr(self._config, "critic_warmup", 0):
+            _log.warning(
+                "The critic is still warming up, so the actor has not learned. Raise steps."
+            )
 
     def _train(self, progress: ProgressDisplay) -> dict[str, float]:
         row: dict[str, float] = {}

@@ -1,5 +1,7 @@
 """TD3 with a differentiable optimiser as its actor, after ZOiRL's implicit actor-critic."""
 
+import logging
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -27,6 +29,8 @@ from tfagents_lite.tasks.energy.replay import DayReplay
 
 _CHUNK_SECONDS = 0.25
 
+_log = logging.getLogger(__name__)
+
 
 class PlannerTD3(Agent):
     """Controls District-v0 with a plan that is solved for each hour, and learns its parameters.
@@ -52,6 +56,8 @@ class PlannerTD3(Agent):
         if hides["identify"] and isinstance(env, str) and "District" in env:
             settings["env_args"] = {"thermal_loads": False} | dict(settings.get("env_args", {}))
         super().__init__(env, **settings)
+        if transfer.begins_anew():  # after `init`, whose district may be another
+            self._meet_district()
 
     def build(self, networks: NetworkBuilder) -> None:
         config = self.config
@@ -68,10 +74,6 @@ class PlannerTD3(Agent):
         )
         self.failed_solves = counter()
         self.snapshots = Snapshots()
-        if transfer.begins_anew() and not config.identify:
-            if not isinstance(ledger := self.envs.ledger, Ledger):
-                raise InputError("This environment does not tell its devices. Turn on identify.")
-            policy.plant.believe(ledger.district.devices)
 
     def train_step(self, batch: Outlook) -> dict[str, tf.Tensor]:
         """One step of zeta up the first critic."""
@@ -130,6 +132,21 @@ class PlannerTD3(Agent):
             prices = {hour: self.snapshots.at(hour)[0] for hour in self.snapshots.hours}
             prices[self.steps] = self.policy.network.zeta.prices.numpy()
             plots.draw_prices(prices, folder / "report" / "prices.png")
+
+    def _meet_district(self) -> None:
+        config, plant = self.config, self.policy.plant
+        if (self.max_episode_steps or math.inf) <= 24 * config.warmup_days:
+            _log.warning(
+                "An episode ends within the warm-up, so only the rule will act. Lower warmup_days."
+            )
+        if config.identify:
+            plant.capacity.assign(np.zeros(plant.capacity.shape))
+        elif isinstance(ledger := self.envs.ledger, Ledger):
+            plant.believe(ledger.district.devices)
+        else:
+            raise InputError("This environment does not tell its devices. Turn on identify.")
+        for target, source in zip(self.target_zeta, self.policy.network.zeta, strict=True):
+            target.assign(source)
 
     def _learned(self) -> list[tf.Variable]:
         return [*self.policy.network.zeta, self.critics.alphas]

@@ -77,7 +77,8 @@ def performance(temperature: Any, efficiency: Any, target: Any, library: Any = n
     return library.where(target == target, cop, efficiency)  # NaN marks a heater
 
 
-def classes_of(day_types: np.ndarray) -> np.ndarray:
-    """Data with holidays (8), as those of 2021, count from Sunday. Others count from Monday."""
-    saturday, rest_days = (7, (1, 8)) if (day_types == 8).any() else (6, (7,))
+def classes_of(day_types: np.ndarray, first_day: str | None = None) -> np.ndarray:
+    """`first_day` is what type 1 means. Data with holidays (8), as 2021's, begin on Sunday."""
+    first_day = first_day or ("sunday" if (day_types == 8).any() else "monday")
+    saturday, rest_days = (7, (1, 8)) if first_day == "sunday" else (6, (7, 8))
     return np.where(np.isin(day_types, rest_days), 2, day_types == saturday).astype(np.int64)

@@ -115,17 +115,20 @@ def make_district(
     battery_model: str = "1.0",
     thermal_loads: bool = True,
     buildings: int | None = None,
+    first_day: str | None = None,
 ) -> gym.Env:
     """`data` is a CityLearn folder. Without it, a district of `buildings` is made up."""
     if str(battery_model) not in BATTERY_MODELS:
         raise InputError(f"battery_model must be 1.0 or 2.1.2, got {battery_model}.")
+    if first_day not in (None, "sunday", "monday"):
+        raise InputError(f"first_day must be sunday or monday, got {first_day}.")
     if data is None:
         count = read_count("buildings", 3 if buildings is None else buildings, at_least=1)
         district, rows = _made_up(count)
     elif buildings is not None:
         raise InputError("buildings is for a synthetic district. With data, edit its schema.")
     else:
-        district, rows = read_district(Path(str(data)).expanduser())
+        district, rows = read_district(Path(str(data)).expanduser(), first_day)
     first = rows.start if start is None else read_count("start", start, at_least=0)
     if first >= rows.stop:
         raise InputError(f"start must be below {rows.stop:,}, where the data end, got {first:,}.")

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import logging
 import math
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,13 @@ _FILES = ("energy_simulation", "weather", "carbon_intensity", "pricing")
 # These choose CityLearn's own agent, reward and observations, or are read below.
 _SCHEMA_KEYS = (
     *("root_directory", "central_agent", "agent", "reward_function", "observations", "actions"),
-    *("random_seed", "buildings", "simulation_start_time_step", "simulation_end_time_step"),
+    *(
+        "random_seed",
+        "episodes",
+        "buildings",
+        "simulation_start_time_step",
+        "simulation_end_time_step",
+    ),
 )
 _BUILDING_KEYS = ("include", "inactive_observations", "inactive_actions", "pv")
 _ATTRIBUTES = {
@@ -46,8 +53,10 @@ _NEUTRAL = {
     "depth_of_discharge": 1,
 }
 
+_log = logging.getLogger(__name__)
 
-def read_district(folder: Path) -> tuple[District, range]:
+
+def read_district(folder: Path, first_day: str | None = None) -> tuple[District, range]:
     """The district, and the rows that its schema asks to simulate."""
     file = folder if folder.is_file() else folder / "schema.json"
     try:
@@ -57,7 +66,7 @@ def read_district(folder: Path) -> tuple[District, range]:
             f"data must be a CityLearn folder with a schema.json: {first_line(error)}."
         ) from None
     try:
-        return _read(schema, file.parent)
+        return _read(schema, file.parent, first_day)
     except InputError:
         raise
     except (KeyError, TypeError, AttributeError, ValueError, IndexError) as error:
@@ -65,7 +74,7 @@ def read_district(folder: Path) -> tuple[District, range]:
         raise InputError(f"{file} is not a CityLearn schema: {problem}.") from None
 
 
-def _read(schema: dict[str, Any], folder: Path) -> tuple[District, range]:
+def _read(schema: dict[str, Any], folder: Path, first_day: str | None) -> tuple[District, range]:
     _require_modelled(schema, _SCHEMA_KEYS, "The schema")
     actions = schema.get("actions") or {name: {"active": True} for name in _ACTIONS}
     active = {name: entry.get("active") for name, entry in actions.items()}
@@ -118,7 +127,7 @@ def _read(schema: dict[str, Any], folder: Path) -> tuple[District, range]:
         devices=_devices(buildings, active, weather[:, 0, 0], demand),
         month=loads[0]["month"],
         hour=loads[0]["hour"].astype(np.int64),
-        day_class=model.classes_of(loads[0]["day_type"]),
+        day_class=model.classes_of(loads[0]["day_type"], first_day),
         weather=weather,
         carbon=np.ones(hours) if carbon is None else carbon,
         price=price,
@@ -130,6 +139,10 @@ def _read(schema: dict[str, Any], folder: Path) -> tuple[District, range]:
         schema.get("simulation_start_time_step") or 0,
         schema.get("simulation_end_time_step"),
     )
+    if not 0 <= first < hours:
+        raise InputError(f"simulation_start_time_step must be from 0 to {hours - 1}, got {first}.")
+    if carbon is None:
+        _log.warning("The schema names no carbon_intensity, so a kWh counts as 1 kg.")
     return district, range(first, hours if last is None else min(last + 1, hours))
 
 

@@ -1,7 +1,7 @@
 """The columns of CityLearn's hourly files, under their older and their newer names."""
 
-from typing import Any
 import re
+from typing import Any
 
 import numpy as np
 
@@ -36,8 +36,10 @@ def read_building(table: TextTable) -> dict[str, np.ndarray]:
         columns[key] = values = table.numbers([column])[:, 0]
         if key == "hour":
             table.require(np.isin(values, range(1, 25)), column, "from 1 to 24")
-            # A change of the clocks repeats or skips one.
-            table.require(np.diff(values, prepend=values[0]) % 24 <= 2, column, "the next hour")
+            # A change of the clocks may repeat or skip one, but not twice in a row.
+            gaps = np.diff(values, prepend=values[0] - 1) % 24
+            regular = (gaps == 1) | ((gaps <= 2) & (np.roll(gaps, 1) == 1))
+            table.require(regular, column, "the next hour")
         elif key == "day_type":
             table.require(np.isin(values, range(1, 9)), column, "from 1 to 8")
         elif key == "heating":
@@ -66,7 +68,10 @@ def read_weather(table: TextTable) -> np.ndarray:
 def read_series(table: TextTable) -> np.ndarray:
     """The carbon intensity or the price, without its forecasts."""
     present = [i for i, key in enumerate(table.keys) if not (table.is_index(i) or _lead(key))]
-    return table.numbers(present[:1] or [0])[:, 0]
+    named = [i for i in present if re.search("carbon|co2|pric", table.keys[i])] or present
+    if len(named) != 1:
+        raise InputError(f"{table.path} needs one column of carbon intensity, or of prices.")
+    return table.numbers(named)[:, 0]
 
 
 def _lead(key: str) -> int:

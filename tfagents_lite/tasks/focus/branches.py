@@ -7,7 +7,6 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from scipy.special import entr
 
-_TOP_SHARE = 0.05
 _CELLS_AT_ONCE = 10_000
 
 
@@ -55,7 +54,7 @@ class Foci:
         return np.concatenate([self.weights(part) @ mixing for part in parts]).clip(0, 1)
 
 
-def merge(columns: np.ndarray, overlap: float, most: int) -> np.ndarray:
+def merge(columns: np.ndarray, overlap: float, most: int, top_share: float) -> np.ndarray:
     """A matrix [F, B] that averages the columns of [N, F] into at most `most` groups.
 
     Groups join while their top cells overlap by more than `overlap` on average. So each column
@@ -63,7 +62,7 @@ def merge(columns: np.ndarray, overlap: float, most: int) -> np.ndarray:
     """
     if columns.shape[1] == 1:
         return np.ones((1, 1))
-    count = max(int(_TOP_SHARE * len(columns)), 1)
+    count = max(int(top_share * len(columns)), 1)
     top = np.float32(columns >= np.partition(columns, -count, axis=0)[-count])
     shared = top.T @ top / np.maximum.outer(top.sum(axis=0), top.sum(axis=0))
     # Where no top cells are shared, the likeness of whole columns decides what must join first.

@@ -1,6 +1,8 @@
 """Cells and their coordinates, from files, arrays, DataFrames and AnnData."""
 
 import math
+import re
+import types
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +17,7 @@ from tfagents_lite.tables import TextTable, key_of, read_table
 
 _DIMENSIONS = 2
 _EMBEDDINGS = ("X_umap", "X_draw_graph_fa", "X_tsne", "X_pca")  # the first that there is
+_EMBEDDING_WORDS = ("umap", "t_?sne")  # columns so named come before the leading ones
 _ID_NAMES = ("cell", "cell_id", "cellid", "cell_name", "barcode", "barcodes", "obs_names", "id")
 _FEWEST_IN_A_FOCUS = 2
 
@@ -23,6 +26,7 @@ class Cells(NamedTuple):
     ids: Sequence[str]
     coordinates: np.ndarray  # [N, D]
     names: list[str]  # of the columns
+    embedding: str | None = None  # their key in an .h5ad
 
 
 @dataclass(frozen=True)
@@ -113,14 +117,19 @@ def read_cells(
     if kind not in (".h5ad", ".npy"):
         return _cells_of_table(read_table(file), columns, dimensions)
     try:
-        data = _open_h5ad(file) if kind == ".h5ad" else np.load(file, "r", allow_pickle=False)
+        data = (
+            _open_h5ad(file, embedding)
+            if kind == ".h5ad"
+            else np.load(file, "r", allow_pickle=False)
+        )
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"{file} cannot be read: {first_line(error)}.") from None
     coordinates, names = coordinates_of(data, columns, embedding, dimensions)
     ids = getattr(data, "obs_names", range(len(coordinates)))
-    return Cells(list(map(str, ids)), coordinates, names)
+    key = embedding_of(data, embedding) if kind == ".h5ad" else None
+    return Cells(list(map(str, ids)), coordinates, names, key)
 
 
 def star(arms: int = 3, cells: int = 1_500, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -133,36 +142,45 @@ def star(arms: int = 3, cells: int = 1_500, seed: int = 0) -> tuple[np.ndarray, 
     ), arm
 
 
-def _open_h5ad(file: Path) -> Any:
-    """Without the expression matrix, which stays on disk."""
+def _open_h5ad(file: Path, embedding: str | None) -> Any:
+    """Just the cells' names and one embedding. The expression matrices stay on disk."""
     try:
         import anndata
+        import h5py
     except ImportError:
         raise missing_extra("An .h5ad file", "focus") from None
-    with warnings.catch_warnings(action="ignore"):  # about old formats and repeated names
-        data = anndata.read_h5ad(file, backed="r")
-    data.file.close()
-    return data
+    with h5py.File(file) as stored, warnings.catch_warnings(action="ignore"):
+        if "encoding-type" not in stored.attrs:  # an old format
+            return anndata.read_h5ad(file)
+        key = embedding_of(types.SimpleNamespace(obsm=stored.get("obsm", {})), embedding)
+        names = anndata.io.read_elem(stored["obs"][stored["obs"].attrs["_index"]])
+        return types.SimpleNamespace(
+            obs_names=names, obsm={key: anndata.io.read_elem(stored["obsm"][key])}
+        )
 
 
 def _cells_of_table(
     table: TextTable, columns: Sequence[str] | None, dimensions: int | None
 ) -> Cells:
-    everything = range(len(table.header))
-    named = [i for name in _ID_NAMES for i in everything if table.keys[i] == name]
-    labels = [*named, *filter(table.is_index, everything)]
-    usable = [i for i in everything if i not in labels and table.holds_numbers(i)]
+    everything, count = range(len(table.header)), len(table.rows)
+    numeric = [i for i in everything if table.holds_numbers(i)]
+    counting = [i for i in numeric[:2] if _counts_rows(table.texts(i))]
+    named = [i for i in everything if table.keys[i] in _ID_NAMES]
+    usable = [i for i in numeric if not (i in counting or i in named or table.is_index(i))]
     chosen = _choose(table.header, usable, columns, dimensions)
-    # Words in the first column name the cells better than an index of row numbers does.
-    first = int(table.is_index(0) and table.holds_numbers(0))
-    worded = (
-        [first]
-        if first not in (*usable, *chosen) and len(set(table.texts(first))) == len(table.rows)
-        else []
-    )
-    labels = [*named, *worded, *labels]
-    ids = table.texts(labels[0]) if labels else list(map(str, range(len(table.rows))))
+    # Ids are nearly all different. A column named for them comes first, and row numbers last.
+    worded = [i for i in everything if i not in numeric]
+    labels = [*named, *worded, *filter(table.is_index, everything), *counting]
+    candidates = (table.texts(i) for i in labels if i not in chosen)
+    ids = next((c for c in candidates if len(set(c)) > 0.9 * count), list(map(str, range(count))))
     return Cells(ids, table.numbers(chosen), [table.header[i] for i in chosen])
+
+
+def _counts_rows(cells: Sequence[Any]) -> bool:
+    """Whether a column is row numbers, perhaps with some rows taken out."""
+    return all(str(cell).isdecimal() for cell in cells) and bool(
+        np.all(np.diff(np.float64(cells)) > 0)
+    )
 
 
 def _choose(
@@ -174,10 +192,22 @@ def _choose(
             raise InputError(
                 f"There must be {count} columns of numbers, and there are {len(usable)}."
             )
+        for word in _EMBEDDING_WORDS:
+            if (
+                len(
+                    named := [
+                        i for i in usable if re.fullmatch(rf"(x_)?{word}_?\d+", key_of(names[i]))
+                    ]
+                )
+                >= count
+            ):
+                return named[:count]
         return list(usable[:count])
     chosen = []
-    for name in map(str, [wanted] if isinstance(wanted, str) else wanted):
+    for given in [wanted] if isinstance(wanted, str | int) else wanted:
+        name = str(given)
         found = [i for i, own in enumerate(names) if own == name]
+        found = found or [i for i in range(len(names)) if i == given]
         found = found or [i for i, own in enumerate(names) if key_of(own) == key_of(name)]
         if len(found) != 1 or found[0] in chosen:
             problem = "more than one column" if found else "no column"

@@ -21,8 +21,7 @@ _MOST_CELLS = {"mended": 1_000, "published": 20_000}  # a larger cloud is traine
 _SHAPE_BOUNDS = {"mended": 0.5, "published": 3.0}
 _OUTLIERS = 0.002  # the share of cells at each end that does not stretch a mended range
 _STATE_SCALE = 0.05
-_HISTOGRAM_WEIGHT = float(os.environ.get("HW", 1.0))
-_MEAN_WEIGHT = float(os.environ.get("MW", 1.0))
+_HISTOGRAM_WEIGHT = 0.5  # more splits a large cluster among several foci
 
 
 class Focusing(CompiledEnv):
@@ -62,7 +61,7 @@ class Focusing(CompiledEnv):
         return state, reward, tf.zeros_like(reward, tf.bool)
 
     def observe(self, state: tf.Tensor) -> tf.Tensor:
-        # The state says nothing about the next reward. At full size it drowns the action in the critics.
+        # It says nothing of the next reward, and at full size drowns the action in the critics.
         return state if self._published else _STATE_SCALE * state
 
     def foci(self, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -102,7 +101,7 @@ class Focusing(CompiledEnv):
         sums = tf.tensordot(weights, self._summands, 1)
         shares, mean, square = tf.split(sums, [-1, dimensions, dimensions], axis=-1)
         variance = tf.nn.relu(square - mean**2)
-        parts = [_HISTOGRAM_WEIGHT * tf.sqrt(shares), _MEAN_WEIGHT * mean, tf.sqrt(variance)]
+        parts = [_HISTOGRAM_WEIGHT * tf.sqrt(shares), mean, tf.sqrt(variance)]
         # Spread about the centre, not the mean: that keeps a focus on its cells.
         return tf.concat(parts, axis=-1), tf.sqrt(
             tf.reduce_mean(variance + (mean - centre) ** 2, -1)
@@ -116,10 +115,9 @@ def make_twin(
     chosen = FocusSettings.of(**settings)
     data = star()[0] if data is None else data
     if isinstance(data, str | os.PathLike):
-        data = read_cells(Path(data), columns, None, chosen.dimensions).coordinates
-    cells, _ = coordinates_of(
-        data, None, None, chosen.dimensions or (len(columns) if columns else None)
-    )
+        cells = read_cells(Path(data), columns, None, chosen.dimensions).coordinates
+    else:
+        cells, _ = coordinates_of(data, columns, None, chosen.dimensions)
     return Focusing(Scaling.of(cells, chosen)(cells), chosen, max_steps=max_steps)
 
 

@@ -27,6 +27,7 @@ from tfagents_lite.tasks.focus.environment import Focusing
 from tfagents_lite.tasks.focus.search import find_foci
 
 _MOST_CELLS_TO_MERGE = 20_000
+_PUBLISHED_TOP_SHARE = 0.05
 _ARRAYS = ("mixing_", "entropy_range_", "branch_centres_")
 
 
@@ -199,7 +200,9 @@ class BranchFocus(TransformerMixin, BaseEstimator):
     def _merge(self, cells: np.ndarray, settings: FocusSettings, seed: int) -> np.ndarray:
         """Within each agent, then across them. The largest branch comes first."""
         sample = np.random.default_rng(seed).permutation(len(cells))[:_MOST_CELLS_TO_MERGE]
-        weights, limits = self.foci_.weights(cells[sample]), (settings.overlap, settings.foci)
+        top_share = _PUBLISHED_TOP_SHARE if self.foci_.published else settings.fraction
+        weights = self.foci_.weights(cells[sample])
+        limits = (settings.overlap, settings.foci, top_share)
         within = block_diag(
             *(branches.merge(own, *limits) for own in np.hsplit(weights, settings.agents))
         )
@@ -218,6 +221,10 @@ class BranchFocus(TransformerMixin, BaseEstimator):
                     f"Give a DataFrame with {', '.join(self.columns_)}, or an array of just those."
                 )
             columns = None
+        elif not hasattr(X, "obsm") and self.n_features_in_ not in (None, *np.shape(X)[1:]):
+            raise InputError(
+                f"It was fitted on {self.n_features_in_} columns, got the shape {np.shape(X)}."
+            )
         raw, _ = coordinates_of(X, columns, self.embedding or self.embedding_, count)
         return self.foci_.scores(self.scaling_(raw), self.mixing_)
 

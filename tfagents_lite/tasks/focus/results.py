@@ -26,16 +26,23 @@ FILES = (
 _MOST_DOTS, _ROWS_AT_ONCE = 20_000, 50_000
 
 
-def write_results(model: Any, cells: Cells, source: Path | None, folder: Path) -> None:
+def write_results(
+    model: Any, cells: Cells, source: Path | None, columns: Any, folder: Path
+) -> None:
     table, annotated, saved, embedding, heatmap, training = (folder / name for name in FILES)
     scores = model.transform(cells.coordinates)
     folder.mkdir(parents=True, exist_ok=True)
-    model.save(saved)
     _write_table(model, cells, scores, table)
     if source and source.suffix.lower() == ".h5ad":
         _write_annotated(model, cells, source, annotated)
     else:
         storage.remove(annotated)  # an earlier run's
+    # It was fitted on the bare coordinates. Saved, it must find them in data like the source's.
+    if source and source.suffix.lower() not in (".h5ad", ".npy"):
+        model.columns_ = cells.names
+    else:
+        model.columns, model.embedding_, model.n_features_in_ = columns, cells.embedding, None
+    model.save(saved)
     shown = np.random.default_rng(0).permutation(len(scores))[:_MOST_DOTS]
     labels, time = model.labels_[shown], model.pseudotime_[shown]
     storage.save_figure(_draw_embedding(cells, shown, scores[shown], labels, time), embedding)

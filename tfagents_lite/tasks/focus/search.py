@@ -14,7 +14,7 @@ from tfagents_lite.tasks.focus.environment import STEPS, Focusing
 
 _SEGMENTS, _FIRST_STOP, _ROLLOUTS = 10, 7, 10
 _STEADY = 0.01
-_EPISODES = {"mended": 3_200, "published": 1_000}
+_EPISODES = {"mended": 2_560, "published": 1_000}
 _SAC: dict[str, dict[str, Any]] = {
     "published": {
         "hidden_units": (128, 128),
@@ -35,7 +35,7 @@ _SAC: dict[str, dict[str, Any]] = {
         "learning_starts": 320,
         "train_every": 4,
         "discount": 0.0,  # a step's reward depends on its action alone
-        "learning_rate": 1e-3,
+        "learning_rate": 3e-4,
         "critic_learning_rate": 2e-3,
         "temperature": 0.004,
         "learn_temperature": False,

@@ -17,7 +17,7 @@ from tfagents_lite.errors import InputError
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.tasks.throwing import explorers, plots
-from tfagents_lite.tasks.throwing.arm import HOOP_RADIUS, shaped_reward
+from tfagents_lite.tasks.throwing.arm import HOOP_RADIUS, LONGEST_THROW, Arm, shaped_reward
 from tfagents_lite.tasks.throwing.explorers import Throws
 from tfagents_lite.tasks.throwing.networks import LEVELS, Throw, Thrower
 from tfagents_lite.tasks.throwing.pool import Examples, Pool
@@ -43,7 +43,6 @@ class Shaping(Agent):
     feed: Any
 
     def __init__(self, env: Any, **settings: Any):
-        self._twin = env if isinstance(env, ArmTwin) else None
         super().__init__(env, **{"normalize_observations": False, **settings})
 
     def build(self, networks: NetworkBuilder) -> None:
@@ -77,9 +76,11 @@ class Shaping(Agent):
     def prepare(self) -> None:
         if hasattr(self, "_throw"):
             return
-        config = self.config
-        limit = self.envs.max_episode_steps or 1
-        self._twin = self._twin or ArmTwin(**config.env_args | {"max_steps": limit})
+        config, limit, env = self.config, self.envs.max_episode_steps, self._stage.first_env
+        arm = getattr(getattr(env, "unwrapped", env), "arm", None)
+        if not isinstance(arm, Arm):
+            raise InputError("Shaping throws in a twin of ThrowingArm-v0. Give that environment.")
+        self._twin = ArmTwin(limit or LONGEST_THROW, **arm.task)
         if math.isnan(self.threshold):
             rest = np.array(self._twin.arm.tip(np.zeros(self.spaces.observation.shape))[0])
             widest = max(np.linalg.norm(rest - self._twin.arm.hoop) - HOOP_RADIUS, HOOP_RADIUS)
@@ -89,7 +90,7 @@ class Shaping(Agent):
         self._train_steps, self._validate = compiled(self._run_steps), compiled(self._error)
 
     def advance(self, stop: int) -> None:
-        config, first_round = self.config, not self.rounds
+        config, first_round = self.config, not (self.rounds or self.config.init)
         random = np.random.default_rng(seeds.derive(config.seed, "round", int(self.rounds)))
         count = min(config.round_throws, (config.episodes or math.inf) - self.record.episodes)
         trials = int(_TRIAL_SHARE * count)
@@ -134,7 +135,6 @@ class Shaping(Agent):
         }
 
     def write_report(self, folder: Path) -> None:
-        assert self._twin is not None
         plots.draw_rounds(folder)
         plots.draw_throw(
             self._twin, self.thrower, float(self.threshold), folder / "report" / "throw.png"

@@ -3,6 +3,7 @@
 `library` is either of the two. J counts the moving joints, and a vector is a list of x, y and z.
 """
 
+import logging
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -31,6 +32,8 @@ _REST = (0, 0, 0, 0, -math.pi / 2, 0)
 _WIDEST_SWING = 0.5  # radians; no joint turns further within a throw
 _CLEARLY = 0.25  # beyond the hoop's radius
 
+_log = logging.getLogger(__name__)
+
 
 class Arm:
     """A task's arguments, checked. A state is the angles from rest, then the velocities."""
@@ -54,6 +57,7 @@ class Arm:
         self.joints = sorted(set(read("joints", joints, tuple[int, ...], at_least=1, at_most=6)))
         if not self.joints:
             raise InputError("joints must name at least one of the joints 1 to 6.")
+        self.task = places | {"action_noise": action_noise, "joints": self.joints}
         count = len(self.joints)
         self.moves = len(ACCELERATIONS) ** count
         self.place_values = len(ACCELERATIONS) ** np.arange(count)[::-1]
@@ -124,6 +128,8 @@ class Arm:
                 f"The hoop at {tuple(self.hoop)} is out of reach of the joints {self.joints}: no "
                 f"throw comes nearer than {nearest:.2g}. Move it, or let more joints move."
             )
+        if nearest >= HOOP_RADIUS:
+            _log.warning("The hoop may be out of reach: no throw was found within %.2g.", nearest)
 
 
 def shaped_reward(miss: Any, threshold: Any) -> Any:

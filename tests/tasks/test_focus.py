@@ -1,0 +1,173 @@
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+from scipy.stats import multivariate_normal
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import tfagents_lite as tfl
+from tfagents_lite.tasks.focus import branches, formulas
+from tfagents_lite.tasks.focus.cells import read_cells, star
+from tfagents_lite.tasks.focus.search import has_converged
+
+POINTS, ARMS = star(4, 600)
+TABLE = pd.DataFrame(
+    {"Cell": [f"c{n}" for n in range(600)], "UMAP_1": POINTS[:, 0], "UMAP_2": POINTS[:, 1]}
+)
+BRIEF = {"agents": 1, "episodes": 0, "random_state": 0, "verbose": False}
+
+
+def test_the_published_weights_are_scipys_scaled_log_density():
+    centre, shape = np.float64([0.3, -0.2]), np.float64([-1, 2])
+    variance = formulas.published_variance(shape, 1.7)
+    np.testing.assert_allclose(variance, 1.7 * (1 + np.exp(shape)) / (2 + np.exp(shape)))
+    density = multivariate_normal(centre, np.diag(variance)).logpdf(POINTS)
+    expected = (density - density.min()) / np.ptp(density)
+    weights = formulas.published_weights(formulas.distances(POINTS, tf.constant(centre), variance))
+    fitted = branches.Foci.fitted(
+        centre[None, None], variance.numpy()[None, None], POINTS, 0.1, True
+    )
+    np.testing.assert_allclose(
+        [weights, fitted.weights(POINTS)[:, 0]], [expected] * 2, atol=1e-6, rtol=0
+    )
+
+
+def test_subsets_are_drawn_by_weight_without_replacement():
+    drawn = formulas.draw_subsets(
+        tf.tile([[0.5, 0.3, 0.2, 0]], [4000, 1]), 2, tf.constant([0, 0])
+    ).numpy()
+    # The last is left out when the first two come in either order: 0.5 * 0.6 + 0.3 * 5 / 7.
+    assert np.mean(~(drawn == 2).any(axis=1)) == pytest.approx(0.3 + 1.5 / 7, abs=0.025)
+    assert np.all(drawn[:, 0] != drawn[:, 1]) and drawn.max() == 2
+
+
+def test_the_published_descriptor_reward_and_stopping_rule():
+    descriptor, spread = formulas.published_descriptors(
+        tf.constant([[0.0], [0], [0], [1.5], [1.5], [3]]), 3
+    )
+    np.testing.assert_allclose(
+        [*descriptor, spread], [1, 0.5, 0, 1, 1.25**0.5, 1.25**0.5], rtol=1e-6
+    )
+    assert formulas.mean_pairwise_distance(tf.constant([[0.0, 0], [3, 0], [0, 4]])) == 4
+    steady, rising = np.array([100, 101]), [0, 5, 6, 7]
+    assert has_converged(steady, rising, True) and not has_converged(steady, rising, False)
+
+
+@pytest.mark.parametrize("centre", [(0, 0), (0.8, 0.3), (1, 1)])
+def test_a_mended_focus_holds_its_fraction_of_the_cells(centre):
+    squares = formulas.distances(np.float32(POINTS), tf.constant(centre, tf.float32), tf.ones(2))
+    shares = formulas.memberships(squares, 0.125).numpy()
+    assert shares[np.argsort(squares)[:100]].sum() > 0.9 and shares.max() < 1 / 60
+
+
+def test_merging_puts_each_column_in_one_group_in_any_order():
+    line = np.linspace(0, 1, 1000)[:, None]
+    columns = -np.abs(line - [0.1, 0.9, 0.11, 0.5, 0.12])
+    for order in ([0, 1, 2, 3, 4], [4, 3, 1, 0, 2]):
+        mixing = branches.merge(columns[:, order], 0.25, 8, 0.05)
+        assert {frozenset(np.compress(group, order)) for group in mixing.T} == {
+            frozenset(g) for g in ([0, 2, 4], [1], [3])
+        }
+    assert branches.merge(columns, 0.25, 2, 0.05).shape == (5, 2)
+
+
+@pytest.mark.parametrize("method", ["mended", "published"])
+def test_the_task_is_a_gymnasium_environment_too(method):
+    env = gym.make("tfagents_lite/BranchFocus-v0", data=POINTS, method=method, foci=3)
+    observation, _ = env.reset(seed=0)
+    apart, together = (
+        np.float32([*centres, *[0] * 6]) for centres in ([0.7, 0, -0.7, 0, 0, 0.7], [0] * 6)
+    )
+    outcomes = [env.step(action) for action in (apart, together, apart, apart, apart)]
+    assert observation.shape == (3 * 2 * 17,) and [outcome[3] for outcome in outcomes] == [
+        False
+    ] * 4 + [True]
+    assert method == "published" or outcomes[0][1] > outcomes[1][1] + 1
+
+
+def test_each_arm_gets_a_column_whatever_the_units(tmp_path):
+    cells = POINTS * 1e-4 + 5e3
+    model = tfl.BranchFocus(agents=1, random_state=0, verbose=False)
+    scores = make_pipeline(FunctionTransformer(), model).fit_transform(cells)
+    areas = np.array(
+        [[roc_auc_score(arm == ARMS, column) for column in scores.T] for arm in range(4)]
+    )
+    assert areas.max(axis=1).min() > 0.9 and len(set(areas.argmax(axis=1))) == 4
+    (_, untrained, error, _), (_, trained, own_error, _) = model.curves_[0][[0, -1]]
+    assert trained - untrained > 3 * np.hypot(error, own_error)
+    assert np.corrcoef(model.pseudotime_, np.hypot(*POINTS.T))[0, 1] > 0.7
+
+    model.save(tmp_path / "model.npz")
+    loaded = tfl.BranchFocus.load(tmp_path / "model.npz")
+    np.testing.assert_array_equal(loaded.transform(cells[:7]), scores[:7])
+    assert loaded.predict(cells).tolist() == model.labels_.tolist()
+    assert clone(loaded).get_params() == model.get_params()
+
+
+def test_one_seed_gives_one_result_from_an_array_or_a_frame():
+    settings = BRIEF | {"episodes": 40, "method": "published"}
+    first, second = tfl.BranchFocus(**settings).fit(POINTS), tfl.BranchFocus(**settings).fit(TABLE)
+    np.testing.assert_array_equal(first.transform(POINTS), second.transform(TABLE.iloc[:, ::-1]))
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (TABLE.assign(UMAP_2=1.0), "UMAP_2 is constant"),
+        (TABLE.assign(UMAP_1=TABLE.UMAP_1.mask(TABLE.index == 3)), "Row 3.*column UMAP_1"),
+        (TABLE[:9], "too few cells: 9"),
+        (TABLE.iloc[:, :2], "2 columns of numbers, and there are 1"),
+    ],
+)
+def test_bad_cells_are_named(table, message):
+    with pytest.raises(tfl.InputError, match=message):
+        tfl.BranchFocus().fit(table)
+
+
+@pytest.mark.parametrize(
+    "saving",
+    [{}, {"sep": ";", "decimal": ",", "index": False}, {"sep": "\t", "encoding": "utf-16"}],
+)
+def test_saved_tables_give_the_same_cells(saving, tmp_path):
+    TABLE.to_csv(tmp_path / "cells.csv", **saving)
+    for columns in (None, ["umap_1", "Umap 2"]):
+        cells = read_cells(tmp_path / "cells.csv", columns, None, None)
+        assert cells.ids == list(TABLE.Cell) and np.array_equal(cells.coordinates, POINTS)
+
+
+def test_row_numbers_and_other_measures_are_not_taken_for_coordinates(tmp_path):
+    table = TABLE.rename(columns={"Cell": "name"}).assign(X=range(1, 601), reads=7.5, cell="T")
+    table[["X", "reads", "cell", "UMAP_1", "UMAP_2", "name"]].to_csv(tmp_path / "cells.csv")
+    cells = read_cells(tmp_path / "cells.csv", None, None, None)
+    assert (cells.ids, cells.names) == (list(TABLE.Cell), ["UMAP_1", "UMAP_2"])
+
+
+def test_the_command_annotates_a_copy_and_keeps_ids_as_text(run, result_of, tmp_path):
+    anndata = pytest.importorskip("anndata", reason="needs the focus extra")
+    source = anndata.AnnData(
+        np.ones((600, 3), np.float32), obsm={"X_pca": -POINTS, "X_umap": POINTS}
+    )
+    source.obs_names, source.obs["kind"] = ["=SUM(A1)", *TABLE.Cell[1:]], pd.Categorical(ARMS)
+    source.write_h5ad(tmp_path / "cells.h5ad")
+    before = (tmp_path / "cells.h5ad").read_bytes()
+    result = result_of("focus cells.h5ad --out found --agents 2 --episodes 0")
+
+    table, copy = pd.read_csv("found/branches.csv"), anndata.read_h5ad("found/annotated.h5ad")
+    assert (tmp_path / "cells.h5ad").read_bytes() == before and copy.X.sum() == 1800
+    assert list(table.cell[:2]) == ["'=SUM(A1)", "c1"] and list(copy.obs.kind) == list(ARMS)
+    assert copy.obsm["focus_scores"].shape == (600, result["branches"])
+    np.testing.assert_allclose(table.filter(like="score"), copy.obsm["focus_scores"], atol=1e-8)
+    np.testing.assert_array_equal(
+        tfl.BranchFocus.load("found/model.npz").predict(source), table.branch
+    )
+    assert len(list(tmp_path.glob("found/*.png"))) == 3
+    for command in (
+        "cells.h5ad --out found",
+        "found/annotated.h5ad --out found --overwrite",
+        "cells.h5ad --embedding tsne",
+    ):
+        assert run(f"focus {command}")[0] == 2
