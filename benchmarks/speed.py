@@ -17,15 +17,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from peers.environments import python_with_torch
+
 HERE = Path(__file__).parent
-PEER = HERE / ".peers" / "stable-baselines3"
-PEER_PACKAGES = [
-    "torch==2.13.0",
-    "stable-baselines3==2.9.2",
-    "ale-py==0.12.1",
-    "opencv-python-headless",
-]
-CPU_WHEELS = "https://download.pytorch.org/whl/cpu"
+PEER_PACKAGES = ["stable-baselines3==2.9.2", "ale-py==0.12.1", "opencv-python-headless"]
 
 
 @dataclass(frozen=True)
@@ -99,22 +94,6 @@ JOBS = {
 }
 
 
-def install_peer() -> Path:
-    python = PEER / ("Scripts" if os.name == "nt" else "bin") / "python"
-    done = PEER / "installed.txt"
-    if not done.exists() or done.read_text().split() != PEER_PACKAGES:
-        print(f"Installing Stable-Baselines3 into {PEER}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", PEER], check=True)
-        pip = [python, "-m", "pip", "install", "--quiet"]
-        torch = PEER_PACKAGES[0] + ("" if sys.platform == "darwin" else "+cpu")
-        # PyTorch publishes its CPU builds apart. Go there only if pip's own sources lack one.
-        if subprocess.run([*pip, torch], capture_output=True).returncode:
-            subprocess.run([*pip, torch, "--extra-index-url", CPU_WHEELS], check=True)
-        subprocess.run([*pip, *PEER_PACKAGES], check=True, stderr=subprocess.DEVNULL)
-        done.write_text("\n".join(PEER_PACKAGES))
-    return python
-
-
 def output_of(command: list) -> str:
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     if done.returncode:
@@ -160,7 +139,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.jobs) - set(JOBS):
         parser.error(f"no job named {unknown.pop()}")
-    python = install_peer()
+    python = python_with_torch("stable-baselines3", *PEER_PACKAGES)
 
     print("| job | environment | tfagents_lite | Stable-Baselines3 (threads) | ratio |")
     print("|---|---|---|---|---|")

@@ -80,3 +80,9 @@ def test_box2d_and_mujoco_get_their_presets_and_resume(module, agent, env_id, pr
 def test_each_stage_of_the_imitation_example_adds_to_the_return(tmp_path):
     cloned, tuned, searched = imitate.main(tmp_path, steps=100_000, games=40)
     assert cloned + 1 < tuned < searched - 1
+
+
+def test_the_tasks_pages_run():
+    np.testing.assert_allclose(run_python_blocks("docs/energy.md")["slopes"], [[-1, 0]], atol=1e-6)
+    names = run_python_blocks("docs/focus.md")
+    assert names["labels"].tolist() == names["scores"][:10].argmax(axis=1).tolist()
