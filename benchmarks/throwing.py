@@ -59,7 +59,7 @@ def main() -> None:
             history = agent.fit(verbose=False).history
             seconds, miss = time.perf_counter() - start, misses(agent)
             rounds = zip(history["episodes"], history["hit_rate"], strict=True)
-            needed = next((f"{throws:,}" for throws, rate in rounds if rate >= 0.9), "never")
+            needed = next((f"{throws:,.0f}" for throws, rate in rounds if rate >= 0.9), "never")
             cells = (name, seed, f"{np.mean(miss < 0.5):.1%}", f"{miss.mean():.2f}", needed)
             print(f"| {' | '.join(map(str, cells))} | {seconds:.0f} |", flush=True)
 

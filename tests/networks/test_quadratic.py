@@ -62,7 +62,7 @@ def test_every_gradient_matches_finite_differences():
         value = loss(batch)
     for name, gradient in tape.gradient(value, batch).items():
         nudge = 1e-5 * random.normal(size=gradient.shape)
-        up, down = (loss(batch | {name: batch[name] + sign * nudge}) for sign in (1, -1))
+        up, down = (float(loss(batch | {name: batch[name] + sign * nudge})) for sign in (1, -1))
         assert np.sum(gradient * nudge) / 1e-5 == pytest.approx(
             (up - down) / 2e-5, rel=1e-3, abs=1e-4
         ), name

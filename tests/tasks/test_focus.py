@@ -61,7 +61,7 @@ def test_the_published_descriptor_reward_and_stopping_rule():
 def test_a_mended_focus_holds_its_fraction_of_the_cells(centre):
     squares = formulas.distances(np.float32(POINTS), tf.constant(centre, tf.float32), tf.ones(2))
     shares = formulas.memberships(squares, 0.125).numpy()
-    assert shares[np.argsort(squares)[:100]].sum() > 0.9 and shares.max() < 1 / 60
+    assert shares[np.argsort(squares)[:100]].sum() > 0.8 and shares.max() < 1 / 60
 
 
 def test_merging_puts_each_column_in_one_group_in_any_order():

@@ -66,7 +66,7 @@ def test_the_twin_agrees_up_to_a_forced_release(action):
     while not released:
         observation, reward, released, *_ = env.step(action)
         (state, *outcome), steps = twin.step(state, np.int64([action]), seed), steps + 1
-        assert [float(x[0]) for x in outcome] == pytest.approx([reward, released])
+        assert [float(x[0]) for x in outcome] == pytest.approx([reward, float(released)])
     np.testing.assert_allclose(state[0][0], observation, atol=1e-6)
     assert steps == (42 if action else 100)
 
@@ -79,7 +79,7 @@ def test_actuator_noise_has_the_stated_size_in_both():
         np.testing.assert_allclose(np.std(states, axis=0), [0, 0, 0.2 * 0.15, 0], rtol=0.1)
 
 
-@pytest.mark.parametrize("task", [{"hoop_x": 40}, {"hoop_y": 5}, {"hoop_z": 9}])
+@pytest.mark.parametrize("task", [{"hoop_x": 50}, {"hoop_y": 5}, {"hoop_z": 9}])
 def test_a_hoop_out_of_reach_is_refused(task):
     with pytest.raises(tfl.InputError, match="out of reach"):
         tfl.Shaping("ThrowingArm-v0", env_args=task)

@@ -19,7 +19,7 @@ from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.envs.video import filming
 from tfagents_lite.errors import InputError
-from tfagents_lite.policies.saved_model import SavedPolicy, is_policy, load_policy
+from tfagents_lite.policies.saved_model import DetachedPlayer, SavedPolicy, is_policy, load_policy
 from tfagents_lite.policies.search import SearchingPlayer, TreeSearch
 from tfagents_lite.training import run_folder
 from tfagents_lite.training.evaluation import Evaluation, Evaluator
@@ -61,7 +61,11 @@ def evaluate_stored(
         envs = (source.for_evaluation(count) if count > 1 else None) or source.for_training(seed)
         with contextlib.closing(envs):
             policy.spaces.require_same(envs.spaces)
-            player = SearchingPlayer(tree_search, envs) if tree_search else policy
+            player: Any = policy
+            if tree_search:
+                player = SearchingPlayer(tree_search, envs)
+            elif DetachedPlayer.is_needed(policy):
+                player = DetachedPlayer(policy)
             return Evaluator(player, envs)(episodes, seed), envs.ledger
 
     config = making.settled(lookup.look_up(env), Config(**read_settings(Config, settings)))

@@ -115,3 +115,32 @@ class SavedPolicy(keras.layers.Layer):
         given = {"state": observation.get(STATE)} | observation
         specs = signature.structured_input_signature[1]
         return signature(**{key: tf.cast(given[key], spec.dtype) for key, spec in specs.items()})
+
+
+class DetachedPlayer:
+    """Plays a saved policy from Python, for one with loops or branches.
+
+    The executor that evaluations run on cannot enter those in a SavedModel.
+    """
+
+    def __init__(self, policy: SavedPolicy):
+        self._policy, self.begin = policy, policy.begin
+
+    @staticmethod
+    def is_needed(policy: SavedPolicy) -> bool:
+        functions = policy.signatures["serving_default"].graph.as_graph_def().library.function
+        operations = {node.op for function in functions for node in function.node_def}
+        return any(name.removeprefix("Stateless") in ("While", "If", "Case") for name in operations)
+
+    def play(self, observation: Observation, *_: Any) -> Any:
+        outputs = self._policy.signatures["serving_default"].structured_outputs
+        specs = (outputs["action"], {STATE: outputs["state"]} if "state" in outputs else {})
+
+        def play(*arrays: Any) -> list[Any]:
+            played = self._policy.play(dict(zip(observation, arrays, strict=True)))
+            return [tensor.numpy() for tensor in tf.nest.flatten(played)]
+
+        flat = tf.nest.flatten(specs)
+        results = tf.numpy_function(play, list(observation.values()), [spec.dtype for spec in flat])
+        shaped = map(tf.ensure_shape, tf.nest.flatten(results), (spec.shape for spec in flat))
+        return tf.nest.pack_sequence_as(specs, list(shaped))

@@ -14,7 +14,7 @@ from tfagents_lite.tasks.energy.district import BATTERY
 from tfagents_lite.tasks.energy.plant import Plant
 
 _NIGHT = (23, 24, 1, 2, 3, 4, 5, 6, 7)
-_FILL, _PROBES = 0.15, np.array([0.1, 0.1, 0.05])
+_FILL, _PROBES = 0.15, np.array([0.1, 0.25, 0.05])
 _FIRST_THRESHOLD, _THRESHOLD_STEP, _HIGHEST_THRESHOLD = 0.1, 0.1, 0.7
 _BATTERY_SAMPLES, _CHARGE_FOR_RATING = 3, 0.7
 _QUANTILES = ((0.45, 0.5), (0.55, 0.65), (0.5,))
@@ -68,18 +68,23 @@ class _Findings:
         others_quiet = quiet.sum(axis=1, keepdims=True) - quiet == 2
         probed = (action == _PROBES[:, None]) & others_quiet & (change > 0) & self._present
         self._samples = probed[1:] & self._carried[:-1, None]
-        extra = np.diff(log["net"][1:] - log["known"][:-1], axis=0)[:, None]
-        self._heat = extra * np.pad(
-            log["factors"][1:-1], ((0, 0), (0, 1), (0, 0)), constant_values=1
-        )
+        # The loads drift, so the hour after serves as a baseline too where the tanks carried in it.
+        both = np.append(self._carried[2:], np.zeros_like(self._carried[:1]), axis=0)[:, None]
+
+        def above_baseline(values: np.ndarray) -> np.ndarray:
+            later = np.where(both, np.roll(values, -1, axis=0)[1:], values[:-1])
+            return values[1:] - (values[:-1] + later) / 2
+
+        factors = np.pad(log["factors"][1:-1], ((0, 0), (0, 1), (0, 0)), constant_values=1)
+        self._heat = factors * above_baseline((log["net"][1:] - log["known"][:-1])[:, None])
+        self._shares = above_baseline(change)
         self._rated = draining[:, BATTERY]
 
     def tell(self, plant: Plant) -> None:
         capacity, efficiency = np.zeros(self._present.shape), plant.battery_efficiency.numpy()[0]
-        shares = np.diff(self._change, axis=0)
         for kind, building in np.argwhere(self._samples.any(axis=0)):
             rows = self._samples[:, kind, building]
-            share, heat = shares[rows, kind, building], self._heat[rows, kind, building]
+            share, heat = self._shares[rows, kind, building], self._heat[rows, kind, building]
             capacity[kind, building] = np.mean([_slope(share, heat, q) for q in _QUANTILES[kind]])
             if kind == BATTERY:
                 efficiency[building] = np.median(share) / _PROBES[BATTERY]

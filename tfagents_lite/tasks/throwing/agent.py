@@ -25,6 +25,7 @@ from tfagents_lite.tasks.throwing.twin import ArmTwin
 from tfagents_lite.training.curriculum import tightened
 
 _TEST_THROWS, _VALIDATION_SAMPLES = 1_000, 4_096
+_BATCH = 1_000
 _STEPS_A_CHECK, _MOST_CHECKS = 100, 40
 _BARS = np.float32([0.8, 0.5, 0.25, 0, -0.25, -0.5])  # see `release_bar`
 _TRIAL_SHARE = 0.15  # of a round's throws, which try those bars and judge the threshold
@@ -141,11 +142,18 @@ class Shaping(Agent):
         )
 
     def _play(self, kinds: np.ndarray, bars: Any, purpose: str) -> Throws:
-        seed = seeds.at(seeds.derive(self.config.seed, purpose), self.rounds)
-        bars = np.broadcast_to(np.float32(bars), kinds.shape)
-        return Throws(
-            *(x.numpy() for x in self._throw(tf.constant(kinds), tf.constant(bars), seed))
+        """In batches of one size, so that they are compiled once."""
+        padded = [
+            np.resize(x, (-(-len(kinds) // _BATCH), _BATCH)) for x in (kinds, np.float32(bars))
+        ]
+        key, batches = (
+            seeds.derive(self.config.seed, purpose, int(self.rounds)),
+            zip(*padded, strict=True),
         )
+        played = [
+            self._throw(*batch, seeds.at(key, number)) for number, batch in enumerate(batches)
+        ]
+        return Throws(*(np.concatenate(parts)[: len(kinds)] for parts in zip(*played, strict=True)))
 
     def _collect(
         self, kinds: np.ndarray, bars: Any, purpose: str, random: np.random.Generator
