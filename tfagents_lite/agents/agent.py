@@ -16,15 +16,14 @@ from gymnasium import Space
 
 from tfagents_lite.agents import stored, transfer
 from tfagents_lite.agents.actions import require_served
+from tfagents_lite.agents.configuring import configure, set_goal
 from tfagents_lite.agents.finetuning import start_from_runs
 from tfagents_lite.agents.searching import Searches
 from tfagents_lite.configs import presets
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_count
-from tfagents_lite.envs import lookup
 from tfagents_lite.envs.batch import EnvBatch, Episode
 from tfagents_lite.envs.source import EnvSource
-from tfagents_lite.errors import InputError
 from tfagents_lite.networks.adam import Adam
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.encoder import ObservationEncoder
@@ -83,12 +82,7 @@ class Agent(abc.ABC):
         preset: str | None = presets.AUTO,
         **settings: Any,
     ):
-        env_id = lookup.preset_id(env, settings.get("env_args"))
-        self.preset = presets.choose_preset(self.name, env_id, preset)
-        if (earlier := settings.get("init")) and transfer.begins_anew():
-            settings = transfer.inherited(type(self), Path(earlier), settings) | settings
-            network = stored.network_of(Path(earlier)) if network is None else network
-        self.config = presets.resolve(self.config_class, self.name, self.preset, settings)
+        self.preset, self.config, network = configure(type(self), env, preset, settings, network)
         if isinstance(env, EmptyStage):
             self._stage: Stage | EmptyStage = env
         else:
@@ -100,12 +94,7 @@ class Agent(abc.ABC):
 
         config = self.config
         self.clock, self.record = Clock(config.seed), Record()
-        self.encoder = ObservationEncoder(
-            self.spaces,
-            config.normalize_observations,
-            frame_difference=config.frame_difference,
-            center_frames=config.center_frames,
-        )
+        self.encoder = ObservationEncoder.of(self.spaces, config)
         self.reward_scale = RewardScale(config.num_envs, config.discount)
         self._optimizers = Optimizers(config, self.clock)
         self.build(NetworkBuilder(self.encoder, config, network))
@@ -136,7 +125,7 @@ class Agent(abc.ABC):
         `out` is a run folder. One that this agent wrote, or was loaded from, is continued.
         On Ctrl-C or SIGTERM the run is saved, and KeyboardInterrupt raised.
         """
-        self._set_goal(steps, episodes)
+        set_goal(self, steps, episodes)
         start = time.perf_counter()
         self.prepare()
         compile_seconds = time.perf_counter() - start
@@ -171,11 +160,7 @@ class Agent(abc.ABC):
         chosen = self._actor(*inputs, deterministic=deterministic)
         if search is None:
             return chosen
-        action = chosen if state is None else chosen[0]
-        action = self._searches.improve(
-            self._searches.get(search, simulations), env, action, *inputs
-        )
-        return action if state is None else (action, chosen[1])
+        return self._searches.improve(self._searches.get(search, simulations), env, chosen, *inputs)
 
     def initial_state(self, observation: Any) -> Any:
         """The `state` to act on an episode's first observation. None unless `recurrent`."""
@@ -345,18 +330,6 @@ class Agent(abc.ABC):
 
     def describe(self) -> dict[str, Any]:
         return stored.describe(self, self._run_id, self._stage.name, self._own_network)
-
-    def _set_goal(self, steps: int | None, episodes: int | None) -> None:
-        if steps is not None and episodes is not None:
-            raise InputError("Give steps or episodes, not both.")
-        if steps is not None or episodes is not None:
-            self.record.stopped = False
-        if steps is not None:
-            total = self.steps + read_count("steps", steps, at_least=0)
-            self.config = dataclasses.replace(self.config, steps=total, episodes=None)
-        elif episodes is not None:
-            total = self.record.episodes + read_count("episodes", episodes, at_least=1)
-            self.config = dataclasses.replace(self.config, episodes=total)
 
 
 load = Agent.load

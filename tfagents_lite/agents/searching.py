@@ -4,7 +4,6 @@ import dataclasses
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 import tensorflow as tf
 
 from tfagents_lite.configs.finetuning import ActorConfig, FineTuningConfig
@@ -43,8 +42,8 @@ class Searches:
             )
         return self._made[key]
 
-    def improve(self, search: TreeSearch, env: Any, action: Any, *inputs: Any) -> Any:
-        """The searched action for a live `env`, or `action` if the actor is sure of it."""
+    def improve(self, search: TreeSearch, env: Any, chosen: Any, *inputs: Any) -> Any:
+        """The searched action for a live `env`, in place of the actor's in `chosen`."""
         if not isinstance(env, gym.Env):
             raise InputError("Search needs env=: the gymnasium.Env that gave this observation.")
         policy = search.policy
@@ -53,8 +52,10 @@ class Searches:
             raise InputError("Search takes one observation, not a batch.")
         self._draws += 1
         (found,) = search.choose(HostSimulator([env], policy.spaces), observation, self._draws)
-        space = policy.spaces.action
-        return action if found == NOT_SEARCHED else np.asarray(found + space.start, space.dtype)[()]
+        if found == NOT_SEARCHED:
+            return chosen
+        action = policy.spaces.action.start + policy.spaces.action.dtype.type(found)
+        return (action, chosen[1]) if policy.memory_specs else action
 
     def _value(self, observation: Observation) -> tf.Tensor:
         agent = self._agent

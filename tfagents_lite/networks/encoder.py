@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
+from tfagents_lite.configs.base import Config
 from tfagents_lite.networks.base import SpacesLayer
 from tfagents_lite.networks.normalizers import RunningMoments
 from tfagents_lite.networks.pixels import PixelScaler
@@ -47,6 +48,11 @@ class ObservationEncoder(SpacesLayer):
                     for start in ("zeros", "ones")
                 )
                 self._statistics[name] = (shift, scale, RunningMoments(space.shape))
+
+    @classmethod
+    def of(cls, spaces: Spaces, config: Config) -> "ObservationEncoder":
+        pixels = (config.frame_difference, config.center_frames)
+        return cls(spaces, config.normalize_observations, *pixels)
 
     @property
     def feature_shapes(self) -> list[tuple[int, ...]]:
