@@ -17,6 +17,7 @@ SAVED = {
     "a padded title": ("Results,,\n,,\n" + CLEAN + ",,\n").encode(),
     "a separator hint": ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
     "comments and empty rows": ("# made today\n" + CLEAN.replace("b,", "\n# later\nb,")).encode(),
+    "a row of totals": (CLEAN + "Total,8.75,-1997.249\n").encode(),
     "two files joined": CLEAN.replace("c,", "id,x,y\nc,").encode(),
     "trailing separators": CLEAN.replace("\n", ",\n").encode(),
     "capitals and spaces": CLEAN.upper().replace(",", " , ").encode(),

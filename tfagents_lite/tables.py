@@ -22,6 +22,7 @@ _DECIMAL = re.compile(r"-?\d+(,\d+)?\s*")
 _DECIMAL_MARK = re.compile(r"-?\d*[.,]\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _MISSING = ("na", "nan", "n/a", "#n/a", "null", "none", "inf", "-inf")
+_TOTALS = ("total", "totals", "sum", "grand_total")
 _INDEX_NAMES = ("", "index", "unnamed_0")
 _LABEL_NAMES = (*_INDEX_NAMES, "cell", "id", "barcode", "name")
 
@@ -99,7 +100,7 @@ def as_text(cell: str) -> str:
 
 
 def read_table(path: Path) -> TextTable:
-    """Titles above the header, comments, empty rows and repeats of the header are passed over."""
+    """Titles, comments, empty rows, repeats of the header and a row of totals are passed over."""
     text = _read_text(path)
     sample = [line for line in itertools.islice(io.StringIO(text), _SAMPLE_LINES) if line.strip()]
     try:
@@ -114,6 +115,8 @@ def read_table(path: Path) -> TextTable:
         for line, row in numbered[0 if position is None else position + 1 :]
         if row != written and not _is_remark(row)
     ]
+    if body and key_of(body[-1][1][0]) in _TOTALS:
+        body.pop()
     if not body:
         raise InputError(f"{path} holds no rows of numbers.")
     return _squared(path, written, body)

@@ -88,7 +88,9 @@ def _places(table: TextTable, spaces: Spaces, episode: int) -> dict[str, list[in
         raise InputError(f"In {table.path}, begin each observation column with its entry: {names}.")
     needed = sum(sizes[name] for name in unnamed)
     left = [i for i, key in free.items() if not (key in _STEP or _IGNORED.fullmatch(key))]
-    if len(left) < needed:  # an observation may hold a time or a step too
+    if len(left) > needed:  # such as remarks
+        left = [i for i in left if table.holds_numbers(i) and any(table.texts(i))]
+    elif len(left) < needed:  # an observation may hold a time or a step too
         left = [i for i, key in free.items() if i in left or key in (*_STEP, "time")]
     if unnamed and len(left) != needed:
         found = ", ".join(table.header[i] for i in left[:8])

@@ -54,6 +54,7 @@ class Ledger:
         _write_csv(folder / "district.csv", [("hour", "net_kwh"), *enumerate(loads[_OWN].tolist())])
         _write_csv(report / "kpis.csv", self._table())
         plots.draw_load(loads, self.district.hour[self._data_rows()], report / "load.png")
+        plots.draw_ratios(loads[_OWN], loads[_RULE], folder / "curve.png")
         stored = np.reshape(self._hours, (-1, _COLUMNS))[:, 1:]
         plots.draw_charge(stored, self.district.devices.capacity.sum(axis=1), report / "charge.png")
 

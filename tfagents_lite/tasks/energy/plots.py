@@ -34,6 +34,27 @@ def draw_load(loads: Mapping[str, np.ndarray], hour: np.ndarray, file: Path) -> 
     storage.save_figure(figure, file)
 
 
+def draw_ratios(own: np.ndarray, rule: np.ndarray, file: Path) -> None:
+    """A district's learning curve, since a run seldom finishes an episode."""
+    figure = Figure(figsize=(7, 4), dpi=120, layout="constrained")
+    axes = figure.subplots()
+    block = 24 * int(np.clip(len(own) // (24 * 12), 1, 30))
+    starts = np.arange(0, len(own), block)
+    measures = {
+        "ramping": lambda net: np.add.reduceat(np.abs(np.diff(net, prepend=net[0])), starts),
+        "peak": lambda net: np.maximum.reduceat(net, starts),
+    }
+    for name, measure in measures.items():
+        ratio = measure(own) / np.where(measure(rule) > 0, measure(rule), np.nan)
+        axes.plot(np.minimum(starts + block, len(own)), ratio, "o-", markersize=4, label=name)
+    axes.axhline(1, color="0.6", linewidth=0.8)
+    axes.set(
+        xlabel="hour of the run", ylabel=f"ratio to the rule's, in {block} hours", xlim=(0, None)
+    )
+    axes.legend(frameon=False)
+    storage.save_figure(figure, file)
+
+
 def draw_charge(stored: np.ndarray, capacity: np.ndarray, file: Path) -> None:
     figure = Figure(figsize=(10, 5), dpi=110, layout="constrained")
     recent, daily = figure.subplots(2)

@@ -201,7 +201,7 @@ def _choose(
                 )
                 >= count
             ):
-                return named[:count]
+                return sorted(named, key=lambda i: (len(names[i]), key_of(names[i])))[:count]
         return list(usable[:count])
     chosen = []
     for given in [wanted] if isinstance(wanted, str | int) else wanted:
