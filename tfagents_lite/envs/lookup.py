@@ -84,7 +84,7 @@ def is_atari(target: object, arguments: dict[str, Any]) -> bool:
 
 def preset_id(env: object, arguments: object) -> str:
     """The id that presets are matched against. All ids of Atari screens count as ALE/."""
-    target = look_up(env) if isinstance(env, str) else getattr(env, "spec", env)
+    target = look_up(env) if isinstance(env, str) else env.spec if isinstance(env, gym.Env) else env
     if is_atari(target, arguments if isinstance(arguments, dict) else {}):
         return "ALE/"
     if not (isinstance(target, EnvSpec) and isinstance(env, str)) or target.namespace == "ALE":

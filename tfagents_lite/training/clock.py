@@ -13,16 +13,21 @@ class Clock:
 
     def __init__(self, seed: int):
         self._seed = seed
+        self.stream: tf.Variable | None = None  # set before tracing, to reseed a compiled loop
         self.step = counter()
         self.updates = counter()
 
     def step_seed(self, purpose: str) -> tf.Tensor:
         """A stateless seed that is new at each step."""
-        return seeds.at(seeds.derive(self._seed, "step", purpose), self.step)
+        return seeds.at(self._key("step", purpose), self.step)
 
     def update_seed(self, purpose: str) -> tf.Tensor:
         """A stateless seed that is new at each update."""
-        return seeds.at(seeds.derive(self._seed, "update", purpose), self.updates)
+        return seeds.at(self._key("update", purpose), self.updates)
 
     def parts(self) -> dict[str, Any]:
         return {"step": self.step, "updates": self.updates}
+
+    def _key(self, *purpose: str) -> Any:
+        key = seeds.derive(self._seed, *purpose)
+        return key if self.stream is None else tf.bitwise.bitwise_xor(self.stream, key)

@@ -24,10 +24,10 @@ from tfagents_lite.tasks.focus import branches
 from tfagents_lite.tasks.focus.branches import Foci
 from tfagents_lite.tasks.focus.cells import Scaling, coordinates_of, embedding_of
 from tfagents_lite.tasks.focus.environment import Focusing
-from tfagents_lite.tasks.focus.search import find_foci
+from tfagents_lite.tasks.focus.search import Finder
 
 _MOST_CELLS_TO_MERGE = 20_000
-_PUBLISHED_TOP_SHARE = 0.05
+_TOP_SHARES = {"published": 0.05, "mended": 0.08}  # of the cells, by which foci are compared
 _ARRAYS = ("mixing_", "entropy_range_", "branch_centres_")
 
 
@@ -174,6 +174,7 @@ class BranchFocus(TransformerMixin, BaseEstimator):
 
     def _train(self, cells: np.ndarray, settings: FocusSettings, seed: int) -> list[Any]:
         found: list[Any] = []
+        finder = Finder(Focusing(cells, settings, seed), settings)
         console = Console(stderr=True)
         live = self.verbose and (console.is_terminal or console.is_jupyter)
         with Progress(console=console, disable=not live, transient=True) as progress:
@@ -184,10 +185,7 @@ class BranchFocus(TransformerMixin, BaseEstimator):
                 progress.update(task, completed=len(found) + share, description=label)
 
             for number in range(settings.agents):
-                own_seed = seeds.derive(seed, number)
-                found.append(
-                    find_foci(Focusing(cells, settings, own_seed), settings, own_seed, report)
-                )
+                found.append(finder.find(seeds.derive(seed, number), report))
                 (_, before, *_), (episodes, after, *_) = found[-1].curve[[0, -1]]
                 if self.verbose:
                     print(
@@ -200,7 +198,7 @@ class BranchFocus(TransformerMixin, BaseEstimator):
     def _merge(self, cells: np.ndarray, settings: FocusSettings, seed: int) -> np.ndarray:
         """Within each agent, then across them. The largest branch comes first."""
         sample = np.random.default_rng(seed).permutation(len(cells))[:_MOST_CELLS_TO_MERGE]
-        top_share = _PUBLISHED_TOP_SHARE if self.foci_.published else settings.fraction
+        top_share = _TOP_SHARES[settings.method]
         weights = self.foci_.weights(cells[sample])
         limits = (settings.overlap, settings.foci, top_share)
         within = block_diag(

@@ -1,5 +1,6 @@
-"""Train one SAC agent to place the foci, and read the foci off its policy."""
+"""Train SAC agents to place the foci, and read the foci off their policies."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite import seeds
+from tfagents_lite import seeds, state
 from tfagents_lite.agents.sac import SAC
 from tfagents_lite.configs.tasks import FocusSettings
+from tfagents_lite.graphs import counter
 from tfagents_lite.tasks.focus.environment import STEPS, Focusing
 
 _SEGMENTS, _FIRST_STOP, _ROLLOUTS = 10, 7, 10
@@ -28,7 +30,7 @@ _SAC: dict[str, dict[str, Any]] = {
         "normalize_observations": False,
     },
     "mended": {
-        "hidden_units": (96, 96),
+        "hidden_units": (80, 80),
         "batch_size": 64,
         "buffer_size": 4_000,
         "num_envs": 16,
@@ -50,34 +52,47 @@ class Found(NamedTuple):
     curve: np.ndarray  # rows of episodes trained, reward, its standard error, and spread
 
 
-def find_foci(
-    env: Focusing, settings: FocusSettings, seed: int, report: Callable[[float, float], None]
-) -> Found:
-    """`report` gets the share of the training that is done, and the reward."""
-    published = settings.method == "published"
-    episodes = _EPISODES[settings.method] if settings.episodes is None else settings.episodes
-    agent = SAC(env, preset=None, seed=seed, eval_episodes=0, eval_every=0, **_SAC[settings.method])
-    play = tf.function(lambda key, explore: _play(agent, env, key, explore), autograph=False)
+class Finder:
+    """Trains agent after agent in one compiled loop, each from weights and seeds of its own."""
 
-    def measure(segment: int) -> tuple[np.ndarray, list[float]]:
-        key = seeds.at(seeds.derive(seed, "rollouts"), segment)
-        _, rewards, spreads = (x.numpy() for x in play(key, tf.constant(True)))
-        error = rewards.std(ddof=1) / math.sqrt(len(rewards))
-        report(segment / _SEGMENTS, rewards.mean())
-        return spreads, [agent.steps / STEPS, rewards.mean(), error, spreads.mean()]
+    def __init__(self, env: Focusing, settings: FocusSettings):
+        self._env, self._method = env, settings.method
+        self._episodes = _EPISODES[self._method] if settings.episodes is None else settings.episodes
+        self._agent = agent = self._new_agent(0)
+        agent.clock.stream = counter()
+        self._play = tf.function(functools.partial(_play, agent, env), autograph=False)
 
-    curve = [measure(0)[1]]
-    for segment in range(1, _SEGMENTS + 1 if episodes else 0):
-        agent.fit(max(STEPS * episodes * segment // _SEGMENTS - agent.steps, 0), verbose=False)
-        spreads, row = measure(segment)
-        curve.append(row)
-        if segment >= _FIRST_STOP and has_converged(spreads, [row[1] for row in curve], published):
-            break
-    actions, *_ = play(seeds.at(seeds.derive(seed, "final"), 0), tf.constant(False))
-    # The mended task has no noise, so its episodes are all alike.
-    actions = actions if published else actions[:, :1]
-    centres, variances = (np.float64(x.numpy()) for x in env.foci(actions))
-    return Found(centres, variances, np.array(curve))
+    def find(self, seed: int, report: Callable[[float, float], None]) -> Found:
+        """`report` gets the share of the training that is done, and the reward."""
+        agent, published = self._agent, self._method == "published"
+        state.restore(agent, state.snapshot(self._new_agent(seed)))
+        assert agent.clock.stream is not None
+        agent.clock.stream.assign(seed)
+
+        def measure(segment: int) -> tuple[np.ndarray, list[float]]:
+            key = seeds.at(seeds.derive(seed, "rollouts"), segment)
+            _, rewards, spreads = (x.numpy() for x in self._play(key, tf.constant(True)))
+            error = rewards.std(ddof=1) / math.sqrt(len(rewards))
+            report(segment / _SEGMENTS, rewards.mean())
+            return spreads, [agent.steps / STEPS, rewards.mean(), error, spreads.mean()]
+
+        curve = [measure(0)[1]]
+        for segment in range(1, _SEGMENTS + 1 if self._episodes else 0):
+            goal = STEPS * self._episodes * segment // _SEGMENTS
+            agent.fit(max(goal - agent.steps, 0), verbose=False)
+            spreads, row = measure(segment)
+            curve.append(row)
+            if segment >= _FIRST_STOP and has_converged(spreads, [r[1] for r in curve], published):
+                break
+        actions, *_ = self._play(seeds.at(seeds.derive(seed, "final"), 0), tf.constant(False))
+        # The mended task has no noise, so its episodes are all alike.
+        foci = self._env.foci(actions if published else actions[:, :1])
+        centres, variances = (np.float64(x.numpy()) for x in foci)
+        return Found(centres, variances, np.array(curve))
+
+    def _new_agent(self, seed: int) -> SAC:
+        settings = {"eval_episodes": 0, "eval_every": 0, **_SAC[self._method]}
+        return SAC(self._env, preset=None, seed=seed, **settings)
 
 
 def has_converged(spreads: np.ndarray, rewards: list[float], published: bool) -> bool:
