@@ -60,12 +60,15 @@ def measure_scores(runs: list[str], steps: int, out: Path) -> None:
 
 
 def measure_memory(out: Path) -> None:
+    import keras
+
     import tfagents_lite as tfl
 
     size = 1_000_000
-    settings = {"buffer_size": size, "learning_starts": size, "num_envs": 16, "eval_episodes": 0}
-    # One frame a step and a small network fill it sooner, and leave replay's size as it is.
-    agent = tfl.DQN("ALE/Pong-v5", preset="ddqn-per", frame_skip=1, cnn="small", **settings)
+    settings = {"buffer_size": size, "learning_starts": size, "num_envs": 32, "eval_episodes": 0}
+    # One frame a step and a tiny network fill it sooner, and leave replay's size as it is.
+    network = keras.Sequential([keras.layers.MaxPooling2D(1, 12), keras.layers.Flatten()])
+    agent = tfl.DQN("ALE/Pong-v5", preset="ddqn-per", frame_skip=1, network=network, **settings)
     agent.fit(size + 1_000, out=out / "memory")
     start = time.perf_counter()
     agent.fit(1_000, out=out / "memory")

@@ -7,13 +7,13 @@ A ROW is a word of the table's first column, or "scaling". Each run is a year, o
 
 import argparse
 import os
-import resource
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import tensorflow as tf
 
 import tfagents_lite as tfl
@@ -66,9 +66,6 @@ def measure(name: str, out: Path | None) -> None:
 
 
 def measure_size(buildings: int) -> None:
-    def peak() -> float:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
-
     env = make_district(buildings=buildings)
     env.reset()
     action, start = env.action_space.sample(), time.perf_counter()
@@ -78,7 +75,10 @@ def measure_size(buildings: int) -> None:
     agent = tfl.PlannerTD3("District-v0", env_args={"buildings": buildings}, warmup_days=2)
     agent.fit(160, verbose=False)
     hour = 1000 / agent.fit(288, verbose=False).steps_per_second
-    print(f"| {buildings} | {speed:,.0f} | {hour:.1f} | {peak():,.0f} |", flush=True)
+    print(
+        f"| {buildings} | {speed:,.0f} | {hour:.1f} | {psutil.Process().memory_info().rss / 2**20:,.0f} |",
+        flush=True,
+    )
 
 
 def main() -> None:
@@ -97,7 +97,7 @@ def main() -> None:
             measure(name, arguments.out)
             continue
         print(
-            "| buildings | simulator steps a second | ms an hour, with learning | peak MiB |",
+            "| buildings | simulator steps a second | ms an hour, with learning | MiB |",
             flush=True,
         )
         for buildings in (9, 30, 90):  # each in a process of its own, for its memory

@@ -16,7 +16,7 @@ THROWS = 1_000
 # For each: the seeds, and the settings
 RUNS = {
     "default": (range(5), {}),
-    "fixed": (range(3), {"threshold": 0.5}),
+    "fixed": ([0], {"threshold": 0.5}),
     "behind": ([0], {"env_args": {"hoop_x": -3.0}}),
     "far": ([0], {"env_args": {"hoop_x": 8.0}}),
     "high": ([0], {"env_args": {"hoop_x": 3.5, "hoop_z": 2.2}}),
