@@ -75,10 +75,8 @@ def measure_size(buildings: int) -> None:
     agent = tfl.PlannerTD3("District-v0", env_args={"buildings": buildings}, warmup_days=2)
     agent.fit(160, verbose=False)
     hour = 1000 / agent.fit(288, verbose=False).steps_per_second
-    print(
-        f"| {buildings} | {speed:,.0f} | {hour:.1f} | {psutil.Process().memory_info().rss / 2**20:,.0f} |",
-        flush=True,
-    )
+    memory = psutil.Process().memory_info().rss / 2**20
+    print(f"| {buildings} | {speed:,.0f} | {hour:.1f} | {memory:,.0f} |", flush=True)
 
 
 def main() -> None:

@@ -1,11 +1,12 @@
 """Imitate, fine-tune and search, on the two reference tasks.
 
-    python benchmarks/finetune.py [pipeline] [weak] [gru] [table] [--seeds S ...] [--plot FILE]
+    python benchmarks/finetune.py [pipeline] [weak] [gru] [table] [early] [--seeds S ...] [--plot FILE]
 
 pipeline: 20,000 demonstrations of the lake and the presets. weak: from a weak clone,
 fine-tuned for the thesis's 7,500 episodes.
 gru: from a weak clone with the thesis's recurrent actor, whose encoder is left to learn.
-table: each configuration of the thesis on both tasks, with a plot.
+table: each configuration of the thesis on both tasks, with a plot. early: CartPole from a
+clone of the true expert that was stopped early.
 """
 
 import argparse
@@ -133,6 +134,21 @@ def cart_pole_column(scratch: Path, seed: int, names: list[str]) -> dict[str, fl
     }
 
 
+def early_clone(scratch: Path, seed: int) -> None:
+    """CartPole's other kind of weak clone: of the true expert, stopped once it returns 120."""
+    demos = tfl.record(CART_POLE, episodes=50, seed=seed)
+    clone = tfl.Clone(
+        CART_POLE, demos=demos, seed=seed, eval_episodes=0, validation_share=0, eval_every=0
+    )
+    while (score := clone.evaluate(100).mean_return) < 120:
+        clone.fit(clone.config.batch_size, verbose=False)
+    clone.save(scratch)
+    agent = fine_tuner(CART_POLE, scratch, seed, CONFIGURATIONS["transfer and warm critic"])
+    print(
+        f"Seed {seed}: from {score:.0f}, solved in {episodes_to_solve(agent)} episodes", flush=True
+    )
+
+
 def lake_column(scratch: Path, seed: int) -> dict[str, float]:
     def score(agent: tfl.Agent) -> float:
         return on_test_maps(agent, scratch / "test").evaluate(TEST_MAPS).mean_return
@@ -173,7 +189,7 @@ def table(scratch: Path, seeds: list[int], plot: Path) -> None:
                 min(count, MOST_EPISODES), row, "C0o" if count < math.inf else "C3>", alpha=0.6
             )
         right.plot(returns, [row] * len(returns), "C0o", alpha=0.6)
-    left.set(xscale="log", xlabel="CartPole: episodes to solve (red: never)")
+    left.set(xlim=(0, None), xlabel="CartPole: episodes to solve (red: never)")
     left.set_yticks(range(len(names) + 1), ["the clone", *names])
     left.invert_yaxis()
     right.set(xlabel="lake: return after 7,500 episodes")
@@ -184,7 +200,7 @@ def table(scratch: Path, seeds: list[int], plot: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", default=["pipeline", "weak", "gru", "table"])
+    parser.add_argument("parts", nargs="*", default=["pipeline", "weak", "gru", "table", "early"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--plot", type=Path, default=Path("finetune.png"))
     arguments = parser.parse_args()
@@ -193,6 +209,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             if part == "table":
                 table(Path(scratch), arguments.seeds, arguments.plot)
+                continue
+            if part == "early":
+                for seed in arguments.seeds:
+                    early_clone(Path(scratch, str(seed)), seed)
                 continue
             print("| clone | seed | cloned | fine-tuned | searched | minutes | ms a search |")
             for seed in arguments.seeds:

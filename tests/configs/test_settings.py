@@ -55,4 +55,4 @@ def test_a_preset_is_chosen_by_id_or_by_name():
 def test_every_preset_is_a_valid_config(agent):
     for name, tuned in presets.presets_of(agent).items():
         config = presets.resolve(registry.config_class(agent), agent, name, {})
-        assert config.steps == tuned["steps"]
+        assert config.steps == (None if agent == "clone" else tuned["steps"])  # it counts epochs
