@@ -1,6 +1,6 @@
 """Imitate, fine-tune and search, on the two reference tasks.
 
-    python benchmarks/finetune.py [pipeline] [weak] [gru] [table] [early] [--seeds S ...] [--plot FILE]
+    python benchmarks/finetune.py [PART ...] [--seeds S ...] [--plot FILE]
 
 pipeline: 20,000 demonstrations of the lake and the presets. weak: from a weak clone,
 fine-tuned for the thesis's 7,500 episodes.

@@ -80,7 +80,9 @@ def test_identification_finds_the_capacities_unaided():
     assert "thermal_load" not in agent.spaces.leaves and not np.any(agent.policy.plant.capacity)
     agent.fit(14 * 24, verbose=False)
     devices, plant = agent.envs.ledger.district.devices, agent.policy.plant
-    np.testing.assert_allclose(plant.capacity, devices.capacity, rtol=0.2)
+    # A hot-water tank holds little beside the swings of its load, so its size is the least sure.
+    for kind, tolerance in enumerate((0.05, 0.3, 0.001)):
+        np.testing.assert_allclose(plant.capacity.numpy()[kind], devices.capacity[kind], tolerance)
     np.testing.assert_allclose(plant.power[2], devices.power[2], rtol=0.3)
 
 
