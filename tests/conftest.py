@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["TFAGENTS_LITE_CACHE"] = ""
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
 import pytest

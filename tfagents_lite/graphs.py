@@ -40,25 +40,25 @@ def where_rows(condition: tf.Tensor, chosen: Any, other: Any) -> Any:
 class Program:
     """A function of int64 scalars, traced once, that returns a list of tensors.
 
-    With `xla` it is compiled whole. Without, it may call Python through `tf.numpy_function`,
-    and it runs on the caller's thread: environments that belong to a thread keep working,
-    signal handlers run, and a callback costs a fifth of what it does on TensorFlow's own threads.
+    With `xla` it is compiled whole. Without, it may call Python through `tf.numpy_function`.
+    It runs on the caller's thread: environments that belong to a thread keep working, signal
+    handlers run, and a callback costs a fifth of what it does on TensorFlow's own threads.
     That holds for callbacks inside `tf.while_loop`, but not inside `tf.cond`.
     """
 
     def __init__(self, function: Callable[..., list[tf.Tensor]], arguments: int, *, xla: bool):
-        self._xla = xla
         signature = [tf.TensorSpec([], tf.int64)] * arguments
-        traceable = tf.function(function, signature, autograph=False, jit_compile=xla)
+        body = (
+            tf.function(function, signature, autograph=False, jit_compile=True) if xla else function
+        )
+        traceable = tf.function(lambda *limits: body(*limits), signature, autograph=False)
         # Loops traced for this executor stay functional, which is the only form it can run.
-        with tf.experimental.function_executor_type(None if xla else _EXECUTOR):
+        with tf.experimental.function_executor_type(_EXECUTOR):
             self._graph = traceable.get_concrete_function()
             self._graph.add_to_graph()
 
     def __call__(self, *arguments: int) -> list[tf.Tensor]:
         tensors = [tf.constant(argument, tf.int64) for argument in arguments]
-        if self._xla:
-            return self._graph(*tensors)
         # A tf.function is handed to a thread pool, whereas a single eager operation runs in place.
         try:
             return tf.raw_ops.StatefulPartitionedCall(

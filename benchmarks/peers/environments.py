@@ -7,20 +7,28 @@ from pathlib import Path
 
 TORCH = "torch==2.13.0"
 CPU_WHEELS = "https://download.pytorch.org/whl/cpu"
+PACKAGES = {
+    "stable-baselines3": [
+        *(TORCH, "stable-baselines3==2.9.2", "ale-py==0.12.1", "opencv-python-headless")
+    ],
+    "sbx": [TORCH, "sbx-rl==0.28.0"],
+    "rejax": ["rejax==0.1.3", "gymnax==0.0.9", "jax==0.6.2", "flax<0.11"],
+    "scfocus": [TORCH, "scfocus==0.0.5"],
+}
 
 
-def python_with_torch(name: str, *packages: str) -> Path:
-    folder = Path(__file__).parent.parent / ".peers" / name
+def python_of(peer: str) -> Path:
+    folder, packages = Path(__file__).parent.parent / ".peers" / peer, PACKAGES[peer]
     python = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
     done = folder / "installed.txt"
-    if not done.exists() or done.read_text().split() != [TORCH, *packages]:
-        print(f"Installing {name} into {folder}", file=sys.stderr)
+    if not done.exists() or done.read_text().split() != packages:
+        print(f"Installing {peer} into {folder}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         pip = [python, "-m", "pip", "install", "--quiet"]
         torch = TORCH + ("" if sys.platform == "darwin" else "+cpu")
         # PyTorch publishes its CPU builds apart. Go there only if pip's own sources lack one.
-        if subprocess.run([*pip, torch], capture_output=True).returncode:
+        if TORCH in packages and subprocess.run([*pip, torch], capture_output=True).returncode:
             subprocess.run([*pip, torch, "--extra-index-url", CPU_WHEELS], check=True)
-        subprocess.run([*pip, TORCH, *packages], check=True, stderr=subprocess.DEVNULL)
-        done.write_text("\n".join([TORCH, *packages]))
+        subprocess.run([*pip, *packages], check=True)
+        done.write_text("\n".join(packages))
     return python

@@ -17,7 +17,6 @@ from gymnasium import Space
 from tfagents_lite.agents import stored, transfer
 from tfagents_lite.agents.actions import require_served
 from tfagents_lite.agents.configuring import configure, set_goal
-from tfagents_lite.agents.finetuning import start_from_runs
 from tfagents_lite.agents.searching import Searches
 from tfagents_lite.configs import presets
 from tfagents_lite.configs.base import Config
@@ -106,7 +105,7 @@ class Agent(abc.ABC):
         self._searches = Searches(self)
         self._loop: Loop | None = None
         if transfer.begins_anew():
-            start_from_runs(self)
+            transfer.start_from_runs(self)
 
     # What users call
 
@@ -164,6 +163,7 @@ class Agent(abc.ABC):
 
     def initial_state(self, observation: Any) -> Any:
         """The `state` to act on an episode's first observation. None unless `recurrent`."""
+        self.policy.require_free()
         return first_state(self.policy, observation)
 
     def evaluate(
@@ -278,7 +278,7 @@ class Agent(abc.ABC):
 
     def prepare(self) -> None:
         """Compile what `advance` needs."""
-        self._loop = self._loop or Loop(self, self.envs)
+        self._loop = self._loop or Loop(self, self.envs, jit_compile=self.config.jit_compile)
 
     def advance(self, stop: int) -> None:
         """Train for a moment, no further than step `stop`.

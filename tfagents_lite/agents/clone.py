@@ -71,7 +71,7 @@ class Clone(Agent):
             self._read_demos()
         if not hasattr(self, "_learn"):
             self.feed.upload()
-            xla = not self.spaces.pictures
+            xla = self.config.jit_compile and not self.spaces.pictures
             self._learn = tf.function(self._learn_until, autograph=False, jit_compile=xla)
             self._sums = tf.function(self._sums_over, autograph=False, jit_compile=xla)
             self._swap = Program(self._swap_weights, 1, xla=False)

@@ -1,12 +1,10 @@
-"""What Clone, PPO, Reinforce and ActorCritic share: their policy, and what `init` gives it."""
+"""What Clone, PPO, Reinforce and ActorCritic share: their policy, pilot and critic."""
 
-from pathlib import Path
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfagents_lite import seeds, state
 from tfagents_lite.agents import transfer
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.distributions import stochastic_head
@@ -14,8 +12,6 @@ from tfagents_lite.policies.policy import STATE, Policy
 from tfagents_lite.policies.recurrent import RecurrentPolicy
 from tfagents_lite.spaces import Observation
 from tfagents_lite.training.pilot import IMITATED, Pilot
-
-_TEACHER_EPISODES = 100
 
 
 def build_policy(agent: Any, networks: NetworkBuilder) -> Policy:
@@ -48,21 +44,3 @@ def state_value(agent: Any, observation: Observation) -> tf.Tensor:
 def imitating(observation: Observation, log_prob: tf.Tensor, losses: tf.Tensor) -> tf.Tensor:
     """Cross-entropy in place of `losses`, for the actions that were not sampled from the policy."""
     return tf.where(observation[IMITATED], -log_prob, losses) if IMITATED in observation else losses
-
-
-def start_from_runs(agent: Any) -> None:
-    """Apply `init` and `critic_init` to an agent that has just been built."""
-    config, pilot = agent.config, agent.pilot
-    if config.init:
-        fresh = state.snapshot(agent) if not getattr(config, "transfer", True) else None
-        transfer.take_weights(agent, Path(config.init))
-        if pilot and pilot.teacher:
-            pilot.teacher.copy_student()
-            if pilot.distillation and config.teacher_return is None:
-                seed = seeds.derive(config.seed, "teacher") // 2
-                played = agent.evaluate(_TEACHER_EPISODES, seed)
-                pilot.distillation.teacher_return.assign(played.mean_return)
-        if fresh is not None:
-            state.restore(agent.models(), fresh)
-    if critic_run := getattr(config, "critic_init", None):
-        transfer.take_critic(agent, Path(critic_run))

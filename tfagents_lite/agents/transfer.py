@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite import state
+from tfagents_lite import seeds, state
 from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.finetuning import ActorConfig
@@ -30,6 +30,8 @@ _SHAPE = (
     *("recurrent", "recurrent_units", "context", "context_encoder", "workday_pair", "signed_log"),
     *("cnn", "center_frames", "frame_skip", *FRAME_SETTINGS),
 )
+_TEACHER_EPISODES = 100
+
 _log = logging.getLogger(__name__)
 _restoring = contextvars.ContextVar("restoring", default=False)
 
@@ -70,7 +72,25 @@ def inherited(agent_class: Any, run: Path, given: Mapping[str, Any]) -> dict[str
     return stored
 
 
-def take_weights(agent: Any, run: Path) -> None:
+def start_from_runs(agent: Any) -> None:
+    """Apply `init` and `critic_init` to an agent that has just been built."""
+    config, pilot = agent.config, agent.pilot
+    if config.init:
+        fresh = state.snapshot(agent.models()) if not getattr(config, "transfer", True) else None
+        _take_weights(agent, Path(config.init))
+        if pilot and pilot.teacher:
+            pilot.teacher.copy_student()
+            if pilot.distillation and config.teacher_return is None:
+                seed = seeds.derive(config.seed, "teacher") // 2
+                played = agent.evaluate(_TEACHER_EPISODES, seed)
+                pilot.distillation.teacher_return.assign(played.mean_return)
+        if fresh is not None:
+            state.restore(agent.models(), fresh)
+    if critic_run := getattr(config, "critic_init", None):
+        _take_critic_of(agent, Path(critic_run))
+
+
+def _take_weights(agent: Any, run: Path) -> None:
     """Every network that the two agents share, with the scales that they were trained under."""
     description, arrays = _read(agent, run)
     if description["agent"] == registry.name_of(type(agent)):
@@ -86,7 +106,7 @@ def take_weights(agent: Any, run: Path) -> None:
     own.refresh(agent.policy.network)
 
 
-def take_critic(agent: Any, run: Path) -> None:
+def _take_critic_of(agent: Any, run: Path) -> None:
     description, arrays = _read(agent, run)
     if not _shares_critic(agent, arrays):
         raise InputError(f"{run} has no critic of states. Give a run of actor-critic or ppo.")

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Sequence
 
 import tfagents_lite
-from tfagents_lite.cli import process
+from tfagents_lite.cli import process, xla_cache
 from tfagents_lite.errors import InputError, TrainingError, suggest
 
 COMMANDS = {
@@ -37,7 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 130
-    except Exception:
+    except Exception as error:
         traceback.print_exc()
+        xla_cache.clear_after(error)
         return 1
     return 0

@@ -1,21 +1,27 @@
 """Settings of the whole process, which only the command line may make."""
 
 import contextlib
+import gc
+import importlib
 import json
 import logging
 import math
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
+from tfagents_lite.cli import xla_cache
+from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config
 
 log = logging.getLogger("tfagents_lite")
 
 _WORTH_THREADS = 4_000_000  # multiplications in one pass over a batch
+# Keras imports these if it can, for audio, plots and scikit-learn wrappers, in two seconds.
+_OPTIONAL_FOR_KERAS = ("scipy.signal", "scipy.io", "matplotlib", "sklearn")
 
 
 class _ToStandardError(logging.Handler):
@@ -35,19 +41,36 @@ def set_up() -> None:
     log.setLevel(logging.INFO)
 
 
+def cores() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return count or 1
+
+
 def threads_for(config: Config, pictures: bool) -> int:
     """Threads within one operation: one for small networks, where more only add hand-overs."""
     weights = math.inf if pictures else sum(a * b for a, b in pairwise(config.hidden_units))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return (cores or 1) if weights * getattr(config, "batch_size", 1) >= _WORTH_THREADS else 1
+    return cores() if weights * getattr(config, "batch_size", 1) >= _WORTH_THREADS else 1
 
 
 def import_tensorflow() -> Any:
-    """Import it without the lines that its C++ prints whatever the log level."""
-    with open(os.devnull, "w") as nowhere, _redirected(2, nowhere.fileno()):
-        import tensorflow as tf
+    """Import it sooner, and without the lines that its C++ prints whatever the log level."""
+    if "tensorflow" not in sys.modules:
+        xla_cache.switch_on()
+        with (
+            open(os.devnull, "w") as nowhere,
+            _redirected(2, nowhere.fileno()),
+            _importing_quickly(),
+            _hidden(_OPTIONAL_FOR_KERAS),
+        ):
+            importlib.import_module("tensorflow")
+    tf = sys.modules["tensorflow"]
     tf.get_logger().setLevel(logging.ERROR)
     return tf
+
+
+def agent_class(name: str) -> Any:
+    with _importing_quickly():
+        return registry.agent_class(name)
 
 
 def start_tensorflow(threads: int, onednn: str | None = None) -> None:
@@ -73,6 +96,30 @@ def json_output(enabled: bool) -> Iterator[dict[str, Any]]:
 
 def _is_nan(value: object) -> bool:
     return isinstance(value, float) and not math.isfinite(value)
+
+
+@contextlib.contextmanager
+def _importing_quickly() -> Iterator[None]:
+    """Modules live to the end, so the collector need not look at them, now or at exit."""
+    known = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > known:
+            gc.freeze()
+        gc.enable()
+
+
+@contextlib.contextmanager
+def _hidden(names: Iterable[str]) -> Iterator[None]:
+    absent: dict[str, Any] = {name: None for name in names if name not in sys.modules}
+    sys.modules.update(absent)
+    try:
+        yield
+    finally:
+        for name in absent:
+            del sys.modules[name]
 
 
 @contextlib.contextmanager

@@ -138,7 +138,7 @@ def _new(agent_name: str, options: dict[str, Any]) -> tuple[Any, Path | None]:
 
     pictures = bool(config.cnn) or making.wants_frames(config)
     process.start_tensorflow(process.threads_for(config, pictures), "1" if pictures else None)
-    return registry.agent_class(agent_name)(env, preset=preset, **options), out
+    return process.agent_class(agent_name)(env, preset=preset, **options), out
 
 
 def _in_earlier_task(run: Path, options: dict[str, Any]) -> dict[str, Any]:

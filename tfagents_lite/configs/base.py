@@ -76,6 +76,10 @@ class Config(PixelSettings):
         0.05, "Fraction of the learning rate that is left after its fall.", at_least=0, at_most=1
     )
     max_grad_norm: float | None = setting(None, "Clip each gradient to this norm.", above=0)
+    jit_compile: bool = setting(
+        True,
+        "Compile the loop with XLA. Turn it off for a network that XLA cannot compile.",
+    )
 
     def __post_init__(self) -> None:
         for name, field in settings_of(type(self)).items():

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.simulators import Simulator
+from tfagents_lite.ffi import Callback
 from tfagents_lite.spaces import Observation, Spaces
 from tfagents_lite.state import Arrays
 
@@ -40,7 +41,8 @@ class EnvBatch(Protocol):
     spaces: Spaces
     num_envs: int
     max_episode_steps: int | None
-    compiled: bool  # whether `step` can be part of an XLA program
+    compiled: bool  # whether `step` is TensorFlow alone
+    callback: Callback | None  # otherwise, what must serve an XLA program that steps
     ended: tf.Variable  # episodes since `take_episodes`
     healthy: tf.Variable  # false once `raise_fault` has something to raise
     ledger: Ledger | None  # the first environment's, if it keeps one
@@ -49,7 +51,7 @@ class EnvBatch(Protocol):
     def observation(self) -> Observation:
         """What the next actions are chosen from."""
 
-    def step(self, action: tf.Tensor, step: tf.Tensor) -> Outcome:
+    def step(self, action: tf.Tensor, step: tf.Tensor, *, xla: bool = False) -> Outcome:
         """Apply actions in the environment's units. `step` is the counter after this step."""
 
     def begin(self, first_seed: int) -> None:

@@ -12,6 +12,7 @@ from tfagents_lite.envs.batch import EPISODE_LOG_SIZE, Episode, Outcome
 from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.simulators import CompiledSimulator
 from tfagents_lite.errors import InputError, TrainingError
+from tfagents_lite.ffi import Callback
 from tfagents_lite.graphs import counter, where_rows
 from tfagents_lite.spaces import MASK, Observation, Spaces
 
@@ -57,6 +58,7 @@ class CompiledBatch:
     """N copies of a `CompiledEnv`, with their state in variables. See `EnvBatch`."""
 
     compiled = True
+    callback: Callback | None = None
     ledger: Ledger | None = None
 
     def __init__(
@@ -90,7 +92,7 @@ class CompiledBatch:
     def observation(self) -> Observation:
         return self._observe(self._read_state())
 
-    def step(self, action: tf.Tensor, step: tf.Tensor) -> Outcome:
+    def step(self, action: tf.Tensor, step: tf.Tensor, *, xla: bool = False) -> Outcome:
         seed = seeds.at(self._key, step)
         before = self._read_state()
         after, reward, terminated = self._env.step(before, action, seeds.fork(seed, "step"))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite import seeds, state
+from tfagents_lite import ffi, seeds, state
 from tfagents_lite.envs.batch import Episode, Outcome
 from tfagents_lite.envs.ledgers import ledger_of
 from tfagents_lite.envs.packet import Packet
@@ -34,9 +34,10 @@ class _OpenEpisode:
 
 
 class HostBatch:
-    """A `Pool` behind `tf.numpy_function`. See `EnvBatch`."""
+    """A `Pool` behind a callback. See `EnvBatch`."""
 
     compiled = False
+    callback: Any
     _finished: list[Episode]
     _error: BaseException | None
 
@@ -87,6 +88,10 @@ class HostBatch:
         self._reached = ObservationReader(self.spaces, observations[: len(forms)])
         self._current = ObservationReader(self.spaces, observations[len(forms) :])
 
+        self._truncated[:], self._ended[()] = True, -1
+        self._failure = self._packet.bytes.copy()  # a step that is not valid, and holds no NaN
+        self.callback = ffi.Callback(self._answer, self._failure.tobytes())
+
         self._observation = [tf.Variable(tf.zeros(*form), trainable=False) for form in forms]
         self.ended = counter()
         self.healthy = tf.Variable(True, trainable=False)
@@ -95,8 +100,13 @@ class HostBatch:
     def observation(self) -> Observation:
         return self._named(list(map(tf.convert_to_tensor, self._observation)))
 
-    def step(self, action: tf.Tensor, step: tf.Tensor) -> Outcome:
-        packed = tf.numpy_function(self._guarded_step, [action, step], tf.uint8)
+    def step(self, action: tf.Tensor, step: tf.Tensor, *, xla: bool = False) -> Outcome:
+        if xla:
+            packed = self.callback(action, step)
+        else:
+            packed = tf.numpy_function(
+                lambda *x: self._guarded(*x).copy(), [action, step], tf.uint8
+            )
         *observations, reward, terminated, truncated, valid, lost, ended = self._packet.unpack(
             packed
         )
@@ -202,42 +212,42 @@ class HostBatch:
         self.ended.assign(0)
         self.healthy.assign(True)
 
-    def _guarded_step(self, actions: np.ndarray, step: np.ndarray) -> np.ndarray:
+    def _answer(self, actions: bytes, step: int) -> bytes:
+        space = self.spaces.action
+        typed = np.ndarray((self.num_envs, *space.shape), space.dtype, actions)
+        return self._guarded(typed, step).tobytes()
+
+    def _guarded(self, actions: np.ndarray, step: Any) -> np.ndarray:
         """Keep an exception for `raise_fault`, since TensorFlow would turn it into its own."""
-        try:
-            if self._error is not None:
-                raise self._error
-            self._step(actions.copy(), step)
-        except BaseException as error:
-            self._error = error
-            self._packet.bytes[:] = 0  # a step that is not valid, and holds no NaN
-            self._truncated[:], self._ended[()] = True, -1
-        return self._packet.bytes.copy()
+        if self._error is None:
+            try:
+                self._step(actions.copy(), int(step))
+            except BaseException as error:
+                self._error = error
+        return self._packet.bytes if self._error is None else self._failure
 
-    def _step(self, actions: np.ndarray, step: np.ndarray) -> None:
-        chosen, ending = {}, {}
-        for i, episode in enumerate(self._open):
-            chosen[i] = actions[i]
-            if episode.length < LONGEST_REPLAY:  # now, since an environment may edit its action
-                episode.actions += actions[i : i + 1].tobytes()
-
-        for i, (seen, reward, terminated, truncated, info) in self._pool.step(chosen).items():
-            self._reached.read(i, seen, info)
+    def _step(self, actions: np.ndarray, step: int) -> None:
+        played, size = actions.tobytes(), actions.nbytes // self.num_envs
+        ending, read = {}, self._reached.read
+        steps = self._pool.step(dict(enumerate(actions)))
+        for i, (seen, reward, terminated, truncated, info) in steps.items():
+            read(i, seen, info)
+            episode = self._open[i]
+            if episode.length < LONGEST_REPLAY:
+                episode.actions += played[i * size : (i + 1) * size]
             self._valid[i] = valid = i not in self._idle
             if valid:
-                episode = self._open[i]
                 self._rewards[i] = reward = _finite(reward)
                 episode.length += 1
                 episode.total_reward += reward
-                self._note_lives(i, info)
                 truncated = truncated or episode.length == self._limit
                 if terminated or truncated:
-                    self._finished.append(Episode(int(step), episode.total_reward, episode.length))
-                    ending[i] = seeds.derive(episode.seed, i, int(step))
-                    self._open[i] = _OpenEpisode(ending[i])
+                    self._finished.append(Episode(step, episode.total_reward, episode.length))
+                    ending[i] = seeds.derive(episode.seed, i, step)
             else:
                 self._rewards[i], terminated, truncated = 0.0, False, True
                 self._life_lost[i] = False
+            if self._count_lives:
                 self._note_lives(i, info)
             self._terminated[i], self._truncated[i] = terminated, truncated
         self._ended[()] = len(self._finished)
@@ -247,6 +257,8 @@ class HostBatch:
             current[:] = reached
         self._idle.clear()
         if ending:
+            for i, seed in ending.items():
+                self._open[i] = _OpenEpisode(seed)
             starts = self._pool.restart(ending)
             self._read_starts(starts)
             self._idle.update(ending.keys() - starts.keys())

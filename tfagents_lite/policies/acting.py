@@ -26,6 +26,7 @@ class Actor:
         self._key, self._draws = seeds.derive(seed, "act"), itertools.count()
 
     def __call__(self, *inputs: Any, deterministic: bool) -> Any:
+        self._policy.require_free()
         return act_with(self._best if deterministic else self._sample_next, self._policy, *inputs)
 
     def _sample_next(self, observation: Observation) -> Any:

@@ -1,10 +1,14 @@
 """The Keras model that takes raw observations and returns the environment's actions."""
 
+import contextlib
+import contextvars
+from collections.abc import Iterator
 from typing import Any
 
 import keras
 import tensorflow as tf
 
+from tfagents_lite.errors import InputError
 from tfagents_lite.networks.decoder import ActionDecoder
 from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.networks.heads import Head
@@ -13,6 +17,8 @@ from tfagents_lite.spaces import MASK, Observation
 # Entries that travel with an observation: a recurrent policy's state before the step, and
 # whether the step is its episode's first. No input's name begins with an underscore.
 STATE, FIRST = "_state", "_first"
+
+_held: contextvars.ContextVar[object] = contextvars.ContextVar("held", default=None)
 
 
 @keras.saving.register_keras_serializable("tfagents_lite")
@@ -31,7 +37,24 @@ class Policy(keras.Model):
         self.built = True
 
     def call(self, observation: Any, action_mask: Any = None) -> tf.Tensor:
+        self.require_free()
         return self.play(self.spaces.flatten(observation, action_mask))[0]
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """While XLA locks the weights, and waits for this thread to step the environments."""
+        token = _held.set(self)
+        try:
+            yield
+        finally:
+            _held.reset(token)
+
+    def require_free(self) -> None:
+        if _held.get() is self:
+            raise InputError(
+                "The environment calls the agent that is training in it, whose weights XLA holds. "
+                "Set jit_compile=False, or let it call a copy."
+            )
 
     def begin(self, observation: Observation) -> Observation:
         """The memory to add to an episode's first observation. A feed-forward policy has none."""

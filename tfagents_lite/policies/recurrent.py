@@ -18,6 +18,7 @@ class StatefulPolicy(Policy):
 
     def call(self, observation: Any, action_mask: Any = None, state: Any = None) -> Any:
         """The actions and the next states."""
+        self.require_free()
         if state is None:
             raise InputError("This policy is recurrent. Pass state=, from initial_state at first.")
         observation = self.spaces.flatten(observation, action_mask)

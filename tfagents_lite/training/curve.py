@@ -3,8 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
 from tfagents_lite import storage
 from tfagents_lite.training.logs import read_rows
@@ -14,6 +12,9 @@ _MOST_DOTS = 5_000
 
 
 def draw_curve(run: Path, title: str) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter
+
     figure = Figure(figsize=(7, 4), dpi=120, layout="constrained")
     axes = figure.subplots()
     episodes = np.array([(row["step"], row["return"]) for row in read_rows(run / EPISODES)])

@@ -56,11 +56,11 @@ class Player(Protocol):
 class Evaluator:
     """Plays in rounds of one episode in each environment, so short ones are not favoured."""
 
-    def __init__(self, player: Player, envs: EnvBatch):
+    def __init__(self, player: Player, envs: EnvBatch, *, jit_compile: bool = True):
         self.envs = envs
         self._player = player
         self._limit = envs.max_episode_steps or LONGEST_EPISODE
-        xla = envs.compiled and not isinstance(player, SearchingPlayer)
+        xla = jit_compile and envs.compiled and not isinstance(player, SearchingPlayer)
         self._program = Program(self._play_round, 1, xla=xla)
         self._warned = False
 

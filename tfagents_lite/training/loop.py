@@ -1,11 +1,13 @@
 """The training loop: act, step the environments, observe, update, all in one graph."""
 
+import functools
 import time
 from collections.abc import Callable
 from typing import Protocol
 
 import tensorflow as tf
 
+from tfagents_lite import ffi
 from tfagents_lite.envs.batch import EPISODE_LOG_SIZE, EnvBatch
 from tfagents_lite.graphs import Program, repeat_while
 from tfagents_lite.policies.policy import Policy
@@ -42,24 +44,28 @@ class Learner(Protocol):
 class Loop:
     """Runs a learner in chunks. Where a chunk ends has no effect on what is learned.
 
-    With compiled environments XLA compiles the whole chunk, and otherwise just the updates.
-    Updates on pictures are called from Python: XLA's convolutions are slower than TensorFlow's
+    XLA compiles the whole chunk where it can, and otherwise just the updates. Updates on a host
+    environment's pictures are called from Python: XLA's convolutions are slower than TensorFlow's
     own, and oneDNN's, which are faster still, are never used inside a graph's loop.
     """
 
-    def __init__(self, learner: Learner, envs: EnvBatch):
+    def __init__(self, learner: Learner, envs: EnvBatch, *, jit_compile: bool):
         self._learner, self._envs = learner, envs
         self._learn = self._run_due_updates
         self._program: Callable[..., object]
-        whole = envs.compiled and not learner.calls_python
-        if envs.spaces.pictures and not whole:
+        steps_in_xla = envs.compiled or (not envs.spaces.pictures and ffi.available())
+        self._whole = jit_compile and steps_in_xla and not learner.calls_python
+        if self._whole:
+            self._program = Program(self._chunk, 3, xla=True)
+            if envs.callback:
+                self._program = functools.partial(self._serve, envs.callback, self._program)
+        elif envs.spaces.pictures or not jit_compile:
             self._collect_alone = Program(self._collect_until_due, 2, xla=False)
             self._update_alone = tf.function(self._update, autograph=False).get_concrete_function()
             self._program = self._chunk_in_python
         else:
-            if not whole:
-                self._learn = tf.function(self._learn, autograph=False, jit_compile=True)
-            self._program = Program(self._chunk, 3, xla=whole)
+            self._learn = tf.function(self._learn, autograph=False, jit_compile=True)
+            self._program = Program(self._chunk, 3, xla=False)
         self._program(0, 0, 0)  # compiles, and takes no step
         # Both are bounded, since steps become much slower when updates begin.
         self._chunk_steps, self._chunk_updates = envs.num_envs, 1
@@ -76,6 +82,10 @@ class Loop:
         growth = _CHUNK_SECONDS / (time.perf_counter() - start)
         self._chunk_steps = _resized(self._chunk_steps, int(clock.step) - step, growth)
         self._chunk_updates = _resized(self._chunk_updates, int(clock.updates) - updates, growth)
+
+    def _serve(self, callback: ffi.Callback, program: Program, *limits: int) -> None:
+        with self._learner.policy.held():
+            callback.serve(lambda: program(*limits))
 
     def _chunk(
         self, last_step: tf.Tensor, last_update: tf.Tensor, episodes: tf.Tensor
@@ -116,7 +126,7 @@ class Loop:
         observation = envs.observation()
         action = learner.explore(observation)
         step = learner.clock.step.assign_add(envs.num_envs)
-        outcome = envs.step(learner.policy.decoder(action), step)
+        outcome = envs.step(learner.policy.decoder(action), step, xla=self._whole)
         if outcome.life_lost is not None:
             outcome = outcome._replace(terminated=outcome.terminated | outcome.life_lost)
         reward, *rest, _ = outcome

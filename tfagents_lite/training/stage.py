@@ -43,7 +43,8 @@ class Stage:
         if (count, search) not in self._evaluators:
             envs = self._evaluation_envs[count]
             player = SearchingPlayer(search, envs) if search else policy
-            self._evaluators[count, search] = Evaluator(player, envs)
+            jit_compile = self._source.config.jit_compile
+            self._evaluators[count, search] = Evaluator(player, envs, jit_compile=jit_compile)
         evaluator = self._evaluators[count, search]
         if evaluator.envs is not self.envs:
             return evaluator(episodes, seed)

@@ -11,7 +11,6 @@ import tensorflow as tf
 from tfagents_lite import seeds, state
 from tfagents_lite.agents.sac import SAC
 from tfagents_lite.configs.tasks import FocusSettings
-from tfagents_lite.graphs import counter
 from tfagents_lite.tasks.focus.environment import STEPS, Focusing
 
 _SEGMENTS, _FIRST_STOP, _ROLLOUTS = 10, 7, 10
@@ -59,15 +58,13 @@ class Finder:
         self._env, self._method = env, settings.method
         self._episodes = _EPISODES[self._method] if settings.episodes is None else settings.episodes
         self._agent = agent = self._new_agent(0)
-        agent.clock.stream = counter()
         self._play = tf.function(functools.partial(_play, agent, env), autograph=False)
 
     def find(self, seed: int, report: Callable[[float, float], None]) -> Found:
         """`report` gets the share of the training that is done, and the reward."""
         agent, published = self._agent, self._method == "published"
         state.restore(agent, state.snapshot(self._new_agent(seed)))
-        assert agent.clock.stream is not None
-        agent.clock.stream.assign(seed)
+        agent.clock.reseed(seed)
 
         def measure(segment: int) -> tuple[np.ndarray, list[float]]:
             key = seeds.at(seeds.derive(seed, "rollouts"), segment)
