@@ -31,7 +31,7 @@ def main() -> None:
             subprocess.run(command, check=True, capture_output=True)
             seconds = time.perf_counter() - start
             best, last = (
-                evaluate_stored(Path(run, name), 100, 0, None, {}).mean_return
+                evaluate_stored(Path(run, name), 100, 0, None, {})[0].mean_return
                 for name in ("best_policy", "policy")
             )
         print(f"| {seed} | {seconds:.1f} | {best:.1f} | {last:.1f} |", flush=True)

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import tensorflow as tf
-from peers.environments import python_with_torch
+from peers.environments import python_of
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
@@ -96,7 +96,7 @@ def peer(scratch: Path) -> None:
     cells, episodes = pd.read_csv(PAUL15)[COLUMNS].to_numpy(), 1_000
     np.save(scratch / "cells.npy", cells)
     job = [
-        python_with_torch("scfocus", "scfocus==0.0.5"),
+        python_of("scfocus"),
         Path(__file__).parent / "peers" / "scfocus_job.py",
     ]
     subprocess.run(

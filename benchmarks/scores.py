@@ -59,7 +59,7 @@ def score(job: tuple[Row, int]) -> tuple[float, int, float]:
     minutes = (time.perf_counter() - start) / 60
     with tempfile.TemporaryDirectory() as folder:
         agent.export(Path(folder, "policy"))
-        evaluation = evaluate_stored(Path(folder, "policy"), EPISODES, 0, None, {})
+        evaluation, _ = evaluate_stored(Path(folder, "policy"), EPISODES, 0, None, {})
     return evaluation.mean_return, steps, minutes
 
 

@@ -1,26 +1,25 @@
-"""Environment steps a second beside Stable-Baselines3, on equal settings, in one run.
+"""Environment steps a second beside Stable-Baselines3, SBX and Rejax, on equal settings.
 
     python benchmarks/speed.py [JOB ...] [--repeats N]
 
-The peer is installed into benchmarks/.peers on first use. Neither side's figure includes
-start-up, compilation, evaluation or the steps before learning starts.
+The peers are installed into benchmarks/.peers on first use. No figure includes start-up,
+compilation or evaluation. A peer is tried on one core and on all, and then keeps the better.
 """
 
 import argparse
 import csv
-import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from peers.environments import python_with_torch
+from peers import environments
 
-HERE = Path(__file__).parent
-PEER_PACKAGES = ["stable-baselines3==2.9.2", "ale-py==0.12.1", "opencv-python-headless"]
+ROOT = Path(__file__).parent.parent
+PEERS = {"stable-baselines3": "Stable-Baselines3", "sbx": "SBX", "rejax": "Rejax"}
 
 
 @dataclass(frozen=True)
@@ -29,48 +28,72 @@ class Job:
     env: str
     flags: str
     steps: dict[str, int]  # for each of our backends
-    peer_settings: dict
-    peer_steps: int
-    num_envs: int = 1
+    peers: dict[str, tuple[int, dict]]  # steps and settings
     warm_up: int = 1024
 
 
+def baselines(steps: int, **settings: object) -> dict[str, tuple[int, dict]]:
+    return dict.fromkeys(("stable-baselines3", "sbx"), (steps, {"learning_rate": 1e-3, **settings}))
+
+
+def rejax(steps: int, units: int, activation: str, **settings: object) -> dict:
+    network = {"hidden_layer_sizes": [units, units], "activation": activation}
+    return {"rejax": (steps, {"learning_rate": 1e-3, "agent_kwargs": network, **settings})}
+
+
+DQN_PEERS = baselines(
+    4_000,
+    policy_kwargs={"net_arch": [64, 64]},
+    batch_size=64,
+    train_freq=4,
+    buffer_size=100_000,
+    learning_starts=1000,
+    target_update_interval=250,
+)
+PPO_PEERS = baselines(24_576, num_envs=8, n_steps=128, n_epochs=4, batch_size=256)
+DQN = Job(
+    "dqn",
+    "CartPole-v1",
+    "--hidden-units 64 64 --batch-size 64 --train-every 4 --no-double --buffer-size 100000 "
+    "--learning-starts 1000 --target-update-every 250 --epsilon-decay-steps 1000",
+    {"compiled": 160_000, "gymnasium": 32_000},
+    # Rejax updates after each step of all its environments, so it gets four.
+    DQN_PEERS
+    | rejax(
+        12_288,
+        64,
+        "relu",
+        num_envs=4,
+        batch_size=64,
+        buffer_size=100_000,
+        fill_buffer=1024,
+        ddqn=False,
+        target_update_freq=250,
+        polyak=0.0,
+    ),
+)
+PPO = Job(
+    "ppo",
+    "CartPole-v1",
+    "--hidden-units 64 64 --num-envs 8 --rollout-steps 128 --epochs 4 --batch-size 256",
+    {"compiled": 409_600, "gymnasium": 122_880},
+    PPO_PEERS
+    | rejax(307_200, 64, "tanh", num_envs=8, num_steps=128, num_epochs=4, num_minibatches=4),
+)
+OWN_ENV = "benchmarks.corridor:Corridor"
 JOBS = {
-    "dqn": Job(
-        "dqn",
-        "CartPole-v1",
-        "--hidden-units 64 64 --batch-size 64 --train-every 4 --gradient-steps 1 --no-double "
-        "--buffer-size 100000 --learning-starts 1000 --target-update-every 250 "
-        "--epsilon-decay-steps 1000",
-        {"compiled": 200_000, "gymnasium": 40_000},
-        {
-            "policy_kwargs": {"net_arch": [64, 64]},
-            "batch_size": 64,
-            "train_freq": 4,
-            "buffer_size": 100_000,
-            "learning_starts": 1000,
-            "learning_rate": 1e-3,
-            "target_update_interval": 250,
-        },
-        peer_steps=8_000,
-    ),
-    "ppo": Job(
-        "ppo",
-        "CartPole-v1",
-        "--hidden-units 64 64 --rollout-steps 128 --epochs 4 --batch-size 256",
-        {"compiled": 819_200, "gymnasium": 163_840},
-        {"n_steps": 128, "n_epochs": 4, "batch_size": 256, "learning_rate": 1e-3},
-        peer_steps=40_960,
-        num_envs=8,
-    ),
+    "dqn": DQN,
+    "ppo": PPO,
+    "dqn-own": replace(DQN, env=OWN_ENV, steps={"gymnasium": 32_000}, peers=DQN_PEERS),
+    "ppo-own": replace(PPO, env=OWN_ENV, steps={"gymnasium": 163_840}, peers=PPO_PEERS),
     "sac": Job(
         "sac",
         "Pendulum-v1",
         "--hidden-units 256 256 --batch-size 256 --train-every 1 --learning-starts 100",
-        {"compiled": 1_600, "gymnasium": 1_600},
-        {"batch_size": 256, "learning_starts": 100, "learning_rate": 1e-3},
-        peer_steps=600,
-        warm_up=200,
+        {"compiled": 1_000, "gymnasium": 1_000},
+        baselines(300, batch_size=256, learning_starts=100)
+        | rejax(600, 256, "relu", batch_size=256, fill_buffer=128),
+        warm_up=128,
     ),
     "atari": Job(
         "dqn",
@@ -78,58 +101,68 @@ JOBS = {
         "--cnn nature --batch-size 32 --train-every 4 --no-double --loss huber "
         "--buffer-size 10000 --learning-starts 100 --target-update-every 1000 "
         "--epsilon-decay-steps 100 --learning-rate 1e-4 --end-on-life-loss",
-        {"gymnasium": 2_000},
+        {"gymnasium": 1_200},
         {
-            "policy": "CnnPolicy",
-            "batch_size": 32,
-            "train_freq": 4,
-            "buffer_size": 10_000,
-            "learning_starts": 100,
-            "target_update_interval": 1000,
-            "exploration_fraction": 0.01,
+            "stable-baselines3": (
+                480,
+                {
+                    "policy": "CnnPolicy",
+                    "batch_size": 32,
+                    "train_freq": 4,
+                    "buffer_size": 10_000,
+                    "learning_starts": 100,
+                    "target_update_interval": 1000,
+                    "exploration_fraction": 0.01,
+                },
+            )
         },
-        peer_steps=800,
-        warm_up=200,
+        warm_up=128,
     ),
 }
-
-
-def output_of(command: list) -> str:
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout
 
 
 def time_ours(job: Job, backend: str) -> float:
     steps = job.steps[backend]
     with tempfile.TemporaryDirectory() as run:
-        output_of(
-            [
-                *(sys.executable, HERE.parent / "train.py", job.agent, *job.flags.split()),
-                *("--env", job.env, "--env-backend", backend, "--num-envs", job.num_envs),
-                *("--no-preset", "--steps", steps, "--out", run),
-                *("--eval-every", max(steps // 4, job.warm_up), "--eval-episodes", 0),
-            ]
+        flags = (
+            f"{job.agent} {job.flags} --env {job.env} --env-backend {backend} --no-preset "
+            f"--steps {steps} --eval-every {max(steps // 5, job.warm_up)} --eval-episodes 0"
         )
+        command = [sys.executable, "train.py", *flags.split(), "--out", run]
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
         with Path(run, "metrics.csv").open() as metrics:
             first, *_, last = csv.DictReader(metrics)  # the first period holds the warm-up
     steps, seconds = (float(last[key]) - float(first[key]) for key in ("step", "seconds"))
     return steps / seconds
 
 
-def time_peer(python: Path, job: Job, threads: int) -> float:
-    description = {
-        "algorithm": job.agent.upper(),
-        "env": job.env,
-        "num_envs": job.num_envs,
-        "settings": job.peer_settings,
-        "warm_up": job.warm_up,
-        "steps": job.peer_steps,
-        "threads": threads,
-    }
-    script = HERE / "peers" / "stable_baselines3_job.py"
-    return json.loads(output_of([python, script, json.dumps(description)]))["steps_per_second"]
+def time_peer(job: Job, peer: str, threads: int) -> float:
+    steps, settings = job.peers[peer]
+    description = {"agent": job.agent, "env": job.env, "warm_up": job.warm_up}
+    running = environments.start(
+        peer, description | {"settings": settings, "steps": steps, "threads": threads}
+    )
+    output = running.communicate()[0]
+    if running.returncode:
+        sys.exit(output)
+    return float(output.split()[-1])
+
+
+def measure(job: Job, repeats: int) -> dict[str, list[float]]:
+    """Interleaved, so that drift in the machine's speed touches all alike."""
+    speeds: dict[str, list[float]] = {name: [] for name in (*job.steps, *job.peers)}
+    threads = {peer: {1, len(os.sched_getaffinity(0))} for peer in job.peers}
+    for _ in range(repeats):
+        for backend in job.steps:
+            speeds[backend].append(time_ours(job, backend))
+        for peer in job.peers:
+            speed, best = max((time_peer(job, peer, count), count) for count in threads[peer])
+            speeds[peer].append(speed)
+            threads[peer] = {best}
+    print({name: list(map(round, each)) for name, each in speeds.items()}, threads, file=sys.stderr)
+    return speeds
 
 
 def main() -> None:
@@ -139,30 +172,19 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.jobs) - set(JOBS):
         parser.error(f"no job named {unknown.pop()}")
-    python = python_with_torch("stable-baselines3", *PEER_PACKAGES)
 
-    print("| job | environment | tfagents_lite | Stable-Baselines3 (threads) | ratio |")
-    print("|---|---|---|---|---|")
+    print(f"| job | environment | tfagents_lite | {' | '.join(PEERS.values())} |")
+    print("|---" * (3 + len(PEERS)) + "|")
     for name in arguments.jobs or JOBS:
-        job = JOBS[name]
-        ours: dict[str, list[float]] = {backend: [] for backend in job.steps}
-        theirs: dict[int, list[float]] = {threads: [] for threads in {1, os.cpu_count() or 1}}
-        for _ in range(arguments.repeats):  # interleaved, so that drift touches both alike
-            for backend, speeds in ours.items():
-                speeds.append(time_ours(job, backend))
-            for threads, speeds in theirs.items():
-                speeds.append(time_peer(python, job, threads))
-        peer, threads = max((statistics.median(s), threads) for threads, s in theirs.items())
-        for backend, speeds in ours.items():
-            speed = statistics.median(speeds)
-            cells = (
-                name,
-                backend,
-                f"{speed:,.0f}",
-                f"{peer:,.0f} ({threads})",
-                f"{speed / peer:.1f}x",
+        speeds = measure(JOBS[name], arguments.repeats)
+        medians = {who: statistics.median(each) for who, each in speeds.items()}
+        for backend in JOBS[name].steps:
+            ours = medians[backend]
+            theirs = (
+                f"{medians[peer]:,.0f} ({ours / medians[peer]:.1f}x)" if peer in medians else ""
+                for peer in PEERS
             )
-            print(f"| {' | '.join(cells)} |", flush=True)
+            print(f"| {name} | {backend} | {ours:,.0f} | {' | '.join(theirs)} |", flush=True)
 
 
 if __name__ == "__main__":

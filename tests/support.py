@@ -1,6 +1,7 @@
 """Small environments with known answers, and helpers that several tests share."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +53,13 @@ def python(*arguments, cwd=ROOT, wait=True):
     if wait:
         return subprocess.run(command, capture_output=True, timeout=300, **options)
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+
+
+def run_python_blocks(page):
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+        exec(block, names)
+    return names
 
 
 class Counting(gym.Env):

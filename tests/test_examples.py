@@ -1,5 +1,4 @@
 import json
-import re
 
 import gymnasium as gym
 import numpy as np
@@ -9,7 +8,7 @@ import tfagents_lite as tfl
 from examples import imitate
 from examples.compiled_env import Reach
 from examples.gymnasium_env import Thermostat
-from tests.support import ROOT, Signal, python
+from tests.support import Signal, python, run_python_blocks
 
 
 def test_dqn_defaults_come_near_the_best_rule_on_the_thermostat():
@@ -41,13 +40,6 @@ def test_an_own_agent_gets_the_command_line_checkpoints_and_export(tmp_path):
     observations = [env.shown(1, -1), env.shown(1, 1)]
     assert loaded.act(observations).tolist() == [-1, 1]
     assert tfl.load_policy(tmp_path / "policy").act(observations).tolist() == [-1, 1]
-
-
-def run_python_blocks(page):
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
-        exec(block, names)
-    return names
 
 
 def test_the_manuals_python_runs():

@@ -18,3 +18,36 @@ print(codes, "tensorflow" in sys.modules)
     output = python("-c", script).stdout
     assert "--rollout-steps" in output
     assert output.endswith("[2, 2, 2] False\n")
+
+
+def test_importing_changes_no_global_state():
+    script = """
+import json, logging, os, random, signal, sys, warnings
+import gymnasium, keras, numpy as np, tensorflow as tf
+
+def state():
+    threads, optimizer = tf.config.threading, tf.config.optimizer
+    loggers = [logging.getLogger(name) for name in ("", "tensorflow", "absl", "tfagents_lite")]
+    return {
+        "environment": dict(os.environ),
+        "logging": [(log.level, log.propagate, len(log.handlers)) for log in loggers],
+        "threads": threads.get_intra_op_parallelism_threads(),
+        "optimizer": (optimizer.get_jit(), optimizer.get_experimental_options()),
+        "keras": (keras.config.floatx(), keras.config.dtype_policy().name, tf.keras.Model),
+        "random": (random.getstate(), np.random.get_state()[1].tolist(), np.geterr()),
+        "signals": [signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM)],
+        "warnings": [entry for entry in warnings.filters],
+        "backend": sys.modules["matplotlib"].rcParams._get("backend"),
+    }
+
+before = state()
+import tfagents_lite as tfl
+tfl.DQN, tfl.TD3
+lean = "tensorflow_probability" not in sys.modules
+for name in tfl.__all__:
+    getattr(tfl, name)
+print(lean, [name for name, value in state().items() if value != before[name]])
+tf.config.threading.set_intra_op_parallelism_threads(3)  # refused once TensorFlow has started
+"""
+    done = python("-c", script)
+    assert (done.returncode, done.stdout) == (0, "True []\n"), done.stderr

@@ -29,6 +29,7 @@ _PUBLIC = {
     "envs.frames": ("Frames",),
     "envs.sparse": ("SparseReward",),
     "errors": ("InputError", "TrainingError"),
+    "experiments.comparison": ("compare", "learning_curves"),
     "networks.quadratic": ("QuadraticProgram",),
     "tasks.energy.agent": ("PlannerTD3",),
     "tasks.focus.estimator": ("BranchFocus",),

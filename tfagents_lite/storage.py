@@ -55,10 +55,15 @@ def write_versioned(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def save_figure(figure: Any, path: Path) -> None:
-    """Write a Matplotlib figure as a PNG."""
+    """Write a Matplotlib figure in the format of the path's suffix."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
-        figure.savefig(scratch, format="png")
+        figure.savefig(scratch, format=path.suffix[1:].lower())
+
+
+def require_figure_path(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf") or path.is_dir():
+        raise InputError(f"A plot cannot be written to {path}. Name a .png, .svg or .pdf file.")
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

@@ -61,8 +61,11 @@ class TextTable:
     def texts(self, column: int) -> list[str]:
         return [row[column].strip() for row in self.rows]
 
-    def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        """[rows, columns] in float64. A cell that is no finite number is refused by name."""
+    def numbers(self, columns: Sequence[int], *, gaps: bool = False) -> np.ndarray:
+        """[rows, columns] in float64. A cell that is no finite number is refused by name.
+
+        With `gaps`, one that is empty or marked as missing reads as NaN.
+        """
         values = np.empty((len(self.rows), len(columns)))
         for position, column in enumerate(columns):
             cells = self.texts(column)
@@ -70,7 +73,10 @@ class TextTable:
                 values[:, position] = list(map(float, cells))
             except ValueError:
                 values[:, position] = _spelled_numbers(cells, self._has_points(column))
-            self.require(np.isfinite(values[:, position]), column, "a number")
+            good = np.isfinite(values[:, position])
+            if gaps:
+                good |= [cell.lower() in ("", *_MISSING) for cell in cells]
+            self.require(good, column, "a number")
         return values
 
     def _has_points(self, column: int) -> bool:

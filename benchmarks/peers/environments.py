@@ -1,5 +1,6 @@
 """Each peer runs in a virtual environment of its own, which is installed on first use."""
 
+import json
 import os
 import subprocess
 import sys
@@ -32,3 +33,17 @@ def python_of(peer: str) -> Path:
         subprocess.run([*pip, *packages], check=True)
         done.write_text("\n".join(packages))
     return python
+
+
+def start(peer: str, job: dict, variables: dict[str, str] | None = None) -> subprocess.Popen:
+    """Run a job on `job["threads"]` cores. It prints its speed, or with `eval_every` its scores."""
+    script = Path(__file__).parent / ("rejax_job.py" if peer == "rejax" else "baselines_job.py")
+    cores = sorted(os.sched_getaffinity(0))[: job["threads"]]  # JAX has no setting for threads
+    return subprocess.Popen(
+        [python_of(peer), script, json.dumps({"peer": peer, "seed": 0, **job})],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=os.environ | (variables or {}),
+        preexec_fn=lambda: os.sched_setaffinity(0, cores),
+    )

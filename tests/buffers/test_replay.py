@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tfagents_lite as tfl
 from tfagents_lite import InputError, PrioritizedReplayBuffer, ReplayBuffer, Transition, state
 
 
@@ -112,3 +113,20 @@ def test_a_newcomer_gets_the_largest_priority_so_far():
     assert buffer.priorities([0, 1]).numpy() == pytest.approx([0.5, 1.0])
     add(buffer, 2.0)  # overwrites slot 0
     assert buffer.priorities([0, 1]).numpy() == pytest.approx([2.7**0.5, 1.0])
+
+
+def test_replay_is_a_dataset_that_follows_the_buffer():
+    buffer = tfl.PrioritizedReplayBuffer(4, n_step=2, discount=0.5)
+
+    def add(number):
+        buffer.add(tfl.Transition([[number]], [0], [1.0], [[number + 1]], [False], [False]))
+
+    with pytest.raises(tfl.InputError, match="empty"):
+        buffer.as_dataset(8)
+    add(0), add(1)
+    batches = iter(buffer.as_dataset(50, seed=1))
+    batch = next(batches)
+    pairs = zip(batch.observation[:, 0].numpy(), batch.reward.numpy(), strict=True)
+    assert set(pairs) == {(0, 1.5), (1, 1)}
+    add(2)
+    assert set(next(batches).observation[:, 0].numpy()) == {0, 1, 2}

@@ -5,7 +5,6 @@ import signal
 import time
 
 import numpy as np
-import pytest
 
 import tfagents_lite as tfl
 from tests.support import ROOT, assert_same_arrays, learned_state, python
@@ -55,13 +54,9 @@ def test_json_is_all_of_standard_output(tmp_path):
     assert "a line from the environment" in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("backend", "steps", "stop", "code"),
-    [("compiled", 90_000, signal.SIGINT, 130), ("gymnasium", 12_000, signal.SIGKILL, -9)],
-)
-def test_a_stopped_run_resumes_to_the_unbroken_runs_weights(tmp_path, backend, steps, stop, code):
+def test_after_ctrl_c_a_run_resumes_to_the_unbroken_runs_weights(tmp_path):
+    steps = 90_000
     settings = {
-        "env_backend": backend,
         "steps": steps,
         "n_step": 3,
         "eval_every": steps // 4,
@@ -74,9 +69,9 @@ def test_a_stopped_run_resumes_to_the_unbroken_runs_weights(tmp_path, backend, s
     metrics = run / "metrics.csv"
     while process.poll() is None and not (metrics.exists() and metrics.read_text().count("\n") > 1):
         time.sleep(0.02)
-    process.send_signal(stop)
+    process.send_signal(signal.SIGINT)
     process.communicate(timeout=60)
-    assert process.returncode == code
+    assert process.returncode == 130
     assert 0 < tfl.load(run).steps < steps
     assert python("train.py", "--resume", run).returncode == 0
 

@@ -10,7 +10,8 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from tests.support import Counting, Failing, Masked, small
 from tfagents_lite import InputError, TrainingError
 from tfagents_lite.envs.host import HostBatch
-from tfagents_lite.envs.pools import LocalPool, ProcessPool
+from tfagents_lite.envs.pools import LocalPool
+from tfagents_lite.envs.spread import ProcessPool
 from tfagents_lite.envs.vector import pool_of
 
 MAKERS = [functools.partial(Counting, 3), functools.partial(Counting, 5, truncates=True)]

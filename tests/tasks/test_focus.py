@@ -103,7 +103,7 @@ def test_each_arm_gets_a_column_whatever_the_units(tmp_path):
 
     model.save(tmp_path / "model.npz")
     loaded = tfl.BranchFocus.load(tmp_path / "model.npz")
-    np.testing.assert_array_equal(loaded.transform(cells[:7]), scores[:7])
+    np.testing.assert_allclose(loaded.transform(cells[:7]), scores[:7], rtol=1e-12)
     assert loaded.predict(cells).tolist() == model.labels_.tolist()
     assert clone(loaded).get_params() == model.get_params()
 

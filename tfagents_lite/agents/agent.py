@@ -27,9 +27,9 @@ from tfagents_lite.networks.adam import Adam
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.networks.normalizers import RewardScale
+from tfagents_lite.policies import formats
 from tfagents_lite.policies.acting import Actor, first_state
 from tfagents_lite.policies.policy import Policy
-from tfagents_lite.policies.saved_model import export_policy
 from tfagents_lite.spaces import Observation
 from tfagents_lite.training.clock import Clock
 from tfagents_lite.training.evaluation import Evaluation
@@ -194,6 +194,7 @@ class Agent(abc.ABC):
         *,
         custom_objects: dict[str, Any] | None = None,
         network: keras.Model | None = None,
+        ray: str | None = None,
     ) -> Self:
         """Open a run folder, or one that `save` wrote, at its newest checkpoint.
 
@@ -201,16 +202,21 @@ class Agent(abc.ABC):
             env: The environment, if the folder cannot name it or you want another.
             custom_objects: Your own Keras layers and agent classes, by name.
             network: The agent's `network`, if Keras cannot rebuild that from its config.
+            ray: The cluster for its environments. One that the folder names is not joined.
         """
-        agent, description = stored.load(cls, Path(folder), env, custom_objects or {}, network)
+        agent, description = stored.load(cls, Path(folder), env, custom_objects or {}, network, ray)
         agent._run_id, agent.preset = description["id"], description.get("preset")
         if agent._stage.name != description["env"]:
             agent.record.forget_best()
         return agent
 
-    def export(self, folder: Folder) -> None:
-        """Write the policy as a SavedModel that needs TensorFlow alone."""
-        export_policy(self.policy, Path(folder), stored.describe_env(self._stage.name, self.config))
+    def export(self, folder: Folder, *, format: str = "saved-model") -> Path:
+        """Write the policy as a SavedModel that needs TensorFlow alone, and return its path.
+
+        The format "serving" adds it to `folder` as the next version, and "litert" writes a file.
+        """
+        environment = stored.describe_env(self._stage.name, self.config)
+        return formats.export(self.policy, environment, Path(folder), format)
 
     def set_env_parameter(self, name: str, value: float) -> None:
         """Set an attribute of every training and evaluation environment. Checkpoints keep it."""

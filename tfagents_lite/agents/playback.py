@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,7 @@ def evaluate_stored(
     policy: Any
     tree_search = None
     if search is None:
-        policy = find_policy(folder) if snapshot is None else _from_checkpoint(folder, snapshot)
+        policy = find_policy(folder, snapshot)
         description = policy.description
     else:
         tree_search, description = _find_search(folder, search, simulations)
@@ -64,7 +64,7 @@ def evaluate_stored(
             player: Any = policy
             if tree_search:
                 player = SearchingPlayer(tree_search, envs)
-            elif DetachedPlayer.is_needed(policy):
+            elif policy.has_control_flow:
                 player = DetachedPlayer(policy)
             return Evaluator(player, envs)(episodes, seed), envs.ledger
 
@@ -108,25 +108,29 @@ def _find_search(folder: Path, threshold: float, simulations: int | None) -> tup
         return search, stored.describe_env(run_folder.read_config(folder)["env"], agent.config)
 
 
-def find_policy(folder: Path) -> SavedPolicy:
-    if is_policy(folder):
-        return load_policy(folder)
-    for name, which in ((run_folder.BEST_POLICY, "best evaluated"), (run_folder.POLICY, "last")):
+def find_policy(folder: Path, snapshot: int | None = None) -> SavedPolicy:
+    with stored_policy(folder, "Playing", snapshot) as exported:
+        return load_policy(exported)
+
+
+@contextlib.contextmanager
+def stored_policy(folder: Path, doing: str, snapshot: int | None = None) -> Iterator[Path]:
+    """The folder of a SavedModel: this one, or a run's best, last or checkpointed policy."""
+    names = {"": None, run_folder.BEST_POLICY: "best evaluated", run_folder.POLICY: "last"}
+    for name, which in names.items() if snapshot is None else ():
         if is_policy(folder / name):
-            _log.info("Playing the %s policy, %s", which, folder / name)
-            return load_policy(folder / name)
+            if which:
+                _log.info("%s the %s policy, %s", doing, which, folder / name)
+            yield folder / name
+            return
     if not (folder / run_folder.CONFIG).exists():
-        raise InputError(f"{folder} is neither a run nor an exported policy. Check the path.")
-    return _from_checkpoint(folder)
-
-
-def _from_checkpoint(folder: Path, snapshot: int | None = None) -> SavedPolicy:
+        kind = "neither a run nor an exported policy" if snapshot is None else "not a run"
+        raise InputError(f"{folder} is {kind}. Check the path.")
     with contextlib.closing(load(folder)) as agent, tempfile.TemporaryDirectory() as scratch:
         if snapshot is None:
-            _log.info("Playing the checkpoint at step %s of %s", f"{agent.steps:,}", folder)
+            _log.info("%s the checkpoint at step %s of %s", doing, f"{agent.steps:,}", folder)
         elif hasattr(agent, "use_snapshot"):
             agent.use_snapshot(snapshot)
         else:
             raise InputError(f"{folder} has no snapshots. Only planner-td3 takes them.")
-        agent.export(Path(scratch, "policy"))
-        return load_policy(Path(scratch, "policy"))
+        yield agent.export(Path(scratch, "policy"))

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import platform
 from importlib import metadata
@@ -12,7 +13,7 @@ import keras
 import tensorflow as tf
 
 import tfagents_lite
-from tfagents_lite import state
+from tfagents_lite import clusters, state
 from tfagents_lite.agents import transfer
 from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config
@@ -27,6 +28,8 @@ from tfagents_lite.training.stage import EmptyStage
 
 _PACKAGES = ("tensorflow", "keras", "tensorflow-probability", "gymnasium", "numpy", "ale-py")
 _NOT_STORABLE = {"class_name": None}
+
+_log = logging.getLogger(__name__)
 
 
 def describe(agent: Any, run_id: str, env: str | None, network: Any) -> dict[str, Any]:
@@ -61,7 +64,12 @@ def describe_env(name: str | None, config: Config) -> dict[str, Any]:
 
 
 def load(
-    base: type, folder: Path, env: Any, custom_objects: dict[str, Any], network: Any
+    base: type,
+    folder: Path,
+    env: Any,
+    custom_objects: dict[str, Any],
+    network: Any,
+    ray: str | None,
 ) -> tuple[Any, dict[str, Any]]:
     """The agent in `folder`, which must be a `base`, and the folder's config.json."""
     description = run_folder.read_config(folder)
@@ -76,6 +84,11 @@ def load(
         network = _rebuild_network(description["network"], folder, custom_objects)
 
     settings = description["settings"] | {"render": False}
+    if ray or settings.get("ray") not in (None, clusters.LOCAL):
+        # A cluster can send code to run, so its address is not taken from a file.
+        if not ray:
+            _log.warning("The environments of %s step here. To use Ray again, give ray.", folder)
+        settings |= {"ray": ray} | ({} if ray else {"workers": 0})
     name = lookup.name_of_factory(env) if callable(env) else env
     given = env is not None
     if not given:

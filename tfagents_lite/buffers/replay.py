@@ -78,6 +78,19 @@ class ReplayBuffer:
         size = tf.maximum(self.size, 1)
         return self.gather(tf.random.stateless_uniform([batch_size], seed, 0, size, tf.int64))
 
+    def as_dataset(self, batch_size: int, seed: int = 0) -> tf.data.Dataset:
+        """Endless samples, each a `Batch` of what the buffer holds when it is drawn."""
+        self._checked_seed(seed)
+        size, key = read_count("batch_size", batch_size, at_least=1), seeds.derive(seed, "dataset")
+
+        @tf.autograph.experimental.do_not_convert
+        def draw(number: tf.Tensor) -> Batch:
+            return self.sample(size, seeds.at(key, number))
+
+        options = tf.data.Options()  # drawing ahead would miss new transitions and priorities
+        options.experimental_optimization.apply_default_optimizations = False
+        return tf.data.Dataset.counter().map(draw).with_options(options)
+
     def gather(self, index: Any) -> Batch:
         """The samples that start in these slots."""
         index = tf.cast(index, tf.int64)

@@ -14,6 +14,10 @@ COMMANDS = {
     "eval": "Play a trained policy and report its return.",
     "record": "Record demonstrations to clone.",
     "focus": "Find the branches of a single-cell embedding.",
+    "plot": "Draw one run's learning curve.",
+    "export": "Write a policy for TensorFlow Serving or LiteRT.",
+    "sweep": "Train many seeds, environments and settings.",
+    "compare": "Compare runs by their IQM, and draw their curves.",
 }
 
 
@@ -22,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
         if command in ("-h", "--help"):
-            lines = (f"  {name:8}{purpose}" for name, purpose in COMMANDS.items())
+            lines = (f"  {name:9}{purpose}" for name, purpose in COMMANDS.items())
             print("usage: tfagents-lite COMMAND [--help]\n", *lines, sep="\n")
         elif command == "--version":
             print(tfagents_lite.__version__)

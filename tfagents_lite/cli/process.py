@@ -52,16 +52,22 @@ def threads_for(config: Config, pictures: bool) -> int:
     return cores() if weights * getattr(config, "batch_size", 1) >= _WORTH_THREADS else 1
 
 
+@contextlib.contextmanager
+def without_noise() -> Iterator[None]:
+    """Drop the lines that C++ prints whatever the log level. Python's own still appear."""
+    with contextlib.ExitStack() as stack:
+        if sys.stderr is sys.__stderr__:
+            # Never closed, since a module that is imported meanwhile may keep it for its log.
+            stack.enter_context(contextlib.redirect_stderr(os.fdopen(os.dup(2), "w", buffering=1)))
+        stack.enter_context(_redirected(2, stack.enter_context(open(os.devnull, "w")).fileno()))
+        yield
+
+
 def import_tensorflow() -> Any:
-    """Import it sooner, and without the lines that its C++ prints whatever the log level."""
+    """Import it sooner than an import statement does, and quietly."""
     if "tensorflow" not in sys.modules:
         xla_cache.switch_on()
-        with (
-            open(os.devnull, "w") as nowhere,
-            _redirected(2, nowhere.fileno()),
-            _importing_quickly(),
-            _hidden(_OPTIONAL_FOR_KERAS),
-        ):
+        with without_noise(), _importing_quickly(), _hidden(_OPTIONAL_FOR_KERAS):
             importlib.import_module("tensorflow")
     tf = sys.modules["tensorflow"]
     tf.get_logger().setLevel(logging.ERROR)
@@ -91,11 +97,15 @@ def json_output(enabled: bool) -> Iterator[dict[str, Any]]:
         return
     with _redirected(1, 2), contextlib.redirect_stdout(sys.stderr):
         yield result
-    print(json.dumps({k: None if _is_nan(value) else value for k, value in result.items()}))
+    print(json.dumps(_without_nan(result)))
 
 
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and not math.isfinite(value)
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_nan, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @contextlib.contextmanager

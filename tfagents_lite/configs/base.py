@@ -50,6 +50,9 @@ class Config(PixelSettings):
     workers: int = setting(
         0, "Processes that share the environments; 0 steps them in this one.", at_least=0
     )
+    ray: str | None = setting(
+        None, "Step the environments in Ray actors: local, auto or a head node's HOST:PORT."
+    )
     max_episode_steps: int | None = setting(
         None, "Truncate episodes here, in place of the environment's own limit.", at_least=1
     )
@@ -80,6 +83,11 @@ class Config(PixelSettings):
         True,
         "Compile the loop with XLA. Turn it off for a network that XLA cannot compile.",
     )
+
+    @property
+    def spread(self) -> bool:
+        """Whether the training environments are in other processes."""
+        return bool(self.workers or self.ray)
 
     def __post_init__(self) -> None:
         for name, field in settings_of(type(self)).items():

@@ -56,8 +56,8 @@ class PlannerTD3Config(Config):
         super().__post_init__()
         if len(self.prices) not in (1, 24):
             raise InputError(f"prices must be 1 or 24 numbers, got {len(self.prices)}.")
-        if self.num_envs != 1 or self.workers:
-            raise InputError("The planner runs one district. Drop num_envs and workers.")
+        if self.num_envs != 1 or self.spread:
+            raise InputError("The planner runs one district. Drop num_envs, workers and ray.")
         if self.identify and self.warmup_days < 6:
             raise InputError("identify needs its nights. Raise warmup_days to 6 or more.")
 

@@ -11,15 +11,13 @@ from tfagents_lite import ffi, seeds, state
 from tfagents_lite.envs.batch import Episode, Outcome
 from tfagents_lite.envs.ledgers import ledger_of
 from tfagents_lite.envs.packet import Packet
-from tfagents_lite.envs.pools import LocalPool, Pool, Start
+from tfagents_lite.envs.pools import LONGEST_REPLAY, LocalPool, Pool, Start
 from tfagents_lite.envs.reader import ObservationReader, find_mask
 from tfagents_lite.envs.simulators import HostSimulator
 from tfagents_lite.errors import InputError, TrainingError
 from tfagents_lite.graphs import counter
 from tfagents_lite.spaces import Observation, Spaces
 from tfagents_lite.state import Arrays
-
-LONGEST_REPLAY = 100_000  # steps; without a bound, an endless episode would fill the memory
 
 
 @dataclass(slots=True)

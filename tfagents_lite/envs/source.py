@@ -20,8 +20,10 @@ from tfagents_lite.envs.classic import TWINS
 from tfagents_lite.envs.compiled import CompiledBatch, CompiledEnv
 from tfagents_lite.envs.copying import layers_of
 from tfagents_lite.envs.host import HostBatch
-from tfagents_lite.envs.pools import LocalPool, Pool, ProcessPool, time_limit
+from tfagents_lite.envs.pools import LocalPool, Pool, time_limit
+from tfagents_lite.envs.remote import RayPool
 from tfagents_lite.envs.sparse import SparseReward
+from tfagents_lite.envs.spread import ProcessPool
 from tfagents_lite.envs.vector import pool_of
 from tfagents_lite.errors import InputError
 from tfagents_lite.registration import OWN_TWINS
@@ -110,7 +112,7 @@ class EnvSource:
         spec, config = self._target, self.config
         if config.env_backend == "gymnasium" or not isinstance(spec, EnvSpec):
             return None
-        changed = spec.kwargs or spec.additional_wrappers or config.render or config.workers
+        changed = spec.kwargs or spec.additional_wrappers or config.render or config.spread
         if changed or making.wants_frames(config) or config.end_on_life_loss:
             return None
         if own := OWN_TWINS.get(str(spec.entry_point)):
@@ -152,16 +154,20 @@ class EnvSource:
         if config.env_backend == "compiled" != backend:
             raise InputError(
                 f"{self.name or 'The environment'} has no compiled twin with these arguments "
-                "(twins take no env_args, workers or render). Set env_backend to auto."
+                "(twins take no env_args, workers, ray or render). Set env_backend to auto."
             )
-        if backend == "compiled" and (config.env_backend == "gymnasium" or config.workers):
-            raise InputError("This is a compiled environment. Drop env_backend and workers.")
+        if backend == "compiled" and (config.env_backend == "gymnasium" or config.spread):
+            raise InputError("This is a compiled environment. Drop env_backend, workers and ray.")
         if backend == "compiled" and config.end_on_life_loss:
             raise InputError("A compiled environment reports no lives. Drop end_on_life_loss.")
         if any(isinstance(layer, SparseReward) for layer in layers_of(env)):
             _require_paid(env, config.max_episode_steps)
         num_envs = config.num_envs
         if isinstance(env, VectorEnv):
+            if config.spread:
+                raise InputError(
+                    "workers and ray make single environments. Give an id or a function."
+                )
             if num_envs_chosen and num_envs != env.num_envs:
                 raise InputError(
                     f"num_envs is {num_envs}, but the vector environment holds {env.num_envs}. "
@@ -185,13 +191,16 @@ class EnvSource:
     def _training_pool(self) -> Pool:
         if isinstance(self._first, VectorEnv):
             return pool_of(self._first)
-        if self._atari and not (self.config.render or self.config.workers):
+        if self._atari and not (self.config.render or self.config.spread):
             return AtariPool(self._atari, self.config, self.config.num_envs)
         others = [self._maker()] * (self.config.num_envs - 1)
-        if self.config.workers:
+        if self.config.spread:
             if self._target:
                 self._first.close()
-            return ProcessPool([self._maker(first=True), *others], self.config.workers)
+            makers, workers = [self._maker(first=True), *others], self.config.workers
+            if self.config.ray:
+                return RayPool(makers, workers or len(makers), self.config.ray)
+            return ProcessPool(makers, workers)
         envs = [self._first, *(make() for make in others)]
         if len({id(env.unwrapped) for env in envs}) < len(envs):
             raise InputError(

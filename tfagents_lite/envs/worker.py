@@ -1,9 +1,10 @@
-"""The process behind `ProcessPool`: it answers requests on its standard streams."""
+"""What holds environments in another process: behind its standard streams, or as a Ray actor."""
 
 import io
 import os
 import pickle
 import signal
+import sys
 import traceback
 from typing import Any
 
@@ -12,29 +13,40 @@ import cloudpickle
 from tfagents_lite.envs.pools import INFO_KEYS, LocalPool
 
 
+class Worker:
+    """Answers a `SpreadPool`. Modules are also looked for in `import_paths`."""
+
+    def __init__(self, import_paths: tuple[str, ...] = ()):
+        sys.path.extend(path for path in import_paths if path not in sys.path)
+        self.pool: LocalPool | None = None
+
+    def answer(self, method: str, argument: Any) -> bytes:
+        """The pickled result, or the pickled exception."""
+        try:
+            if method == "make":
+                self.pool = pool = LocalPool([make() for make in pickle.loads(argument)])
+                return _pack((pool.observation_space, pool.action_space, pool.max_episode_steps))
+            results = getattr(self.pool, method)(pickle.loads(argument))
+            return _pack({i: (*r[:-1], _needed(r[-1])) for i, r in results.items()})
+        except Exception as error:
+            return _pack_error(error)
+
+    def close(self) -> None:
+        if self.pool is not None:
+            self.pool.close()
+
+
 def serve() -> None:
     # Signals reach the whole process group, and the trainer needs its workers while it saves.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what the environment prints must not land among the replies
-    pool = None
-    requests = io.BufferedReader(io.FileIO(0))
+    worker, requests = Worker(), io.BufferedReader(io.FileIO(0))
     while requests.peek(1):
-        method, argument = pickle.load(requests)
-        try:
-            if method == "make":
-                pool = LocalPool([make() for make in pickle.loads(argument)])
-                reply = _pack((pool.observation_space, pool.action_space, pool.max_episode_steps))
-            else:
-                results = getattr(pool, method)(argument)
-                reply = _pack({i: (*r[:-1], _needed(r[-1])) for i, r in results.items()})
-        except Exception as error:
-            reply = _pack_error(error)
-        replies.write(reply)
+        replies.write(worker.answer(*pickle.load(requests)))
         replies.flush()
-    if pool is not None:
-        pool.close()
+    worker.close()
 
 
 def _needed(info: dict[str, Any]) -> dict[str, Any]:

@@ -15,13 +15,12 @@ from tfagents_lite.policies.policy import STATE, Policy
 from tfagents_lite.spaces import Observation, Spaces
 
 DESCRIPTION = Path("assets.extra", "tfagents_lite.json")
+_SEED = "_seed"
 
 
 def export_policy(policy: Policy, folder: Path, environment: Mapping[str, Any]) -> None:
     """Write the SavedModel, with a description of its spaces and of its `environment`."""
-    if folder.exists() and not is_policy(folder) and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} holds something other than a policy. Export to another folder.")
-
+    require_replaceable(folder)
     root = tf.Module()
     root.weights = [variable.value for variable in policy.variables]
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -30,6 +29,11 @@ def export_policy(policy: Policy, folder: Path, environment: Mapping[str, Any]) 
         (scratch / DESCRIPTION).parent.mkdir()
         description = {**environment, "spaces": policy.spaces.describe()}
         storage.write_versioned(scratch / DESCRIPTION, description)
+
+
+def require_replaceable(folder: Path) -> None:
+    if folder.exists() and not is_policy(folder) and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} holds something other than a policy. Export to another folder.")
 
 
 def _signatures(policy: Policy) -> dict[str, Any]:
@@ -44,8 +48,16 @@ def _signatures(policy: Policy) -> dict[str, Any]:
         action, memory = policy.play(observation)
         return {"action": action, **memory}
 
-    inputs = policy.spaces.inputs
-    signatures = {"serving_default": signature(serve, inputs | policy.memory_specs)}
+    def sample(observation: Observation) -> dict[str, tf.Tensor]:
+        action, memory = policy.play_sample(observation, observation.pop(_SEED))
+        return {"action": action, **memory}
+
+    inputs = policy.spaces.inputs | policy.memory_specs
+    seed = tf.TensorSpec([2], tf.int32, "sample_seed" if "seed" in inputs else "seed")
+    signatures = {
+        "serving_default": signature(serve, inputs),
+        "sample": signature(sample, inputs | {_SEED: seed}),
+    }
     if policy.memory_specs:
         observed = {name: inputs[name] for name in policy.spaces.leaves}
         signatures["initial_state"] = signature(policy.begin, observed)
@@ -69,8 +81,9 @@ def load_policy(folder: str | os.PathLike[str]) -> "SavedPolicy":
 class SavedPolicy(keras.layers.Layer):
     """An exported policy as a Keras layer over batches, with `act` for NumPy observations."""
 
-    def __init__(self, folder: Path):
-        super().__init__(autocast=False, trainable=False)
+    def __init__(self, folder: str | os.PathLike[str], name: str | None = None):
+        super().__init__(autocast=False, trainable=False, name=name)
+        self.folder = folder = Path(folder)
         self.description = storage.read_versioned(folder / DESCRIPTION)
         self.spaces = Spaces.from_description(self.description["spaces"])
         try:
@@ -85,6 +98,16 @@ class SavedPolicy(keras.layers.Layer):
     @property
     def signatures(self) -> Mapping[str, Any]:
         return self._root.signatures
+
+    @property
+    def has_control_flow(self) -> bool:
+        """Whether acting involves loops or branches."""
+        functions = self.signatures["serving_default"].graph.as_graph_def().library.function
+        operations = {node.op for function in functions for node in function.node_def}
+        return any(name.removeprefix("Stateless") in ("While", "If", "Case") for name in operations)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"folder": os.path.abspath(self.folder), "name": self.name}
 
     def call(self, observation: Any, action_mask: Any = None, state: Any = None) -> Any:
         """The actions, and for a recurrent policy also the next states."""
@@ -125,12 +148,6 @@ class DetachedPlayer:
 
     def __init__(self, policy: SavedPolicy):
         self._policy, self.begin = policy, policy.begin
-
-    @staticmethod
-    def is_needed(policy: SavedPolicy) -> bool:
-        functions = policy.signatures["serving_default"].graph.as_graph_def().library.function
-        operations = {node.op for function in functions for node in function.node_def}
-        return any(name.removeprefix("Stateless") in ("While", "If", "Case") for name in operations)
 
     def play(self, observation: Observation, *_: Any) -> Any:
         outputs = self._policy.signatures["serving_default"].structured_outputs

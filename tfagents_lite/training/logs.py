@@ -1,5 +1,6 @@
 """metrics.csv, episodes.csv and TensorBoard's events, written as the run goes."""
 
+import contextlib
 import csv
 import math
 import os
@@ -10,6 +11,7 @@ import tensorflow as tf
 
 from tfagents_lite import storage
 from tfagents_lite.envs.batch import Episode
+from tfagents_lite.training.rows import read_rows
 from tfagents_lite.training.run_folder import EPISODES, METRICS, TENSORBOARD
 
 _EVENTS_SUFFIX = ".tfagents_lite"
@@ -38,17 +40,6 @@ class CsvLog:
     def _cells(self, row: Mapping[str, float]) -> list[object]:
         values = (row.get(column, math.nan) for column in self.columns)
         return ["" if math.isnan(value) else value for value in values]
-
-
-def read_rows(path: Path) -> list[dict[str, float]]:
-    """A log's rows, less a last one that a crash cut short. An empty cell reads as NaN."""
-    lines = path.read_text("utf-8-sig").splitlines(keepends=True) if path.exists() else []
-    whole = [line for line in lines if line.endswith("\n") and "\0" not in line]
-    return [{key: _number(cell) for key, cell in row.items()} for row in csv.DictReader(whole)]
-
-
-def _number(cell: str) -> float:
-    return int(cell) if cell.lstrip("-").isdigit() else float(cell or "nan")
 
 
 class RunLogs:
@@ -82,7 +73,10 @@ class RunLogs:
 
     def close(self) -> None:
         for log in (self._metrics, self._episodes, self._writer):
-            log.close()
+            with contextlib.suppress(
+                OSError, tf.errors.OpError
+            ):  # a failed write has been reported
+                log.close()
 
     def _write_events(self, rows: Iterable[Mapping[str, float]]) -> None:
         with self._writer.as_default():

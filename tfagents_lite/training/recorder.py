@@ -7,15 +7,24 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import tensorflow as tf
 
 from tfagents_lite import state, storage
-from tfagents_lite.errors import InputError, TrainingError
+from tfagents_lite.envs.batch import Episode
+from tfagents_lite.errors import InputError, TrainingError, first_line
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.training import checkpoints, run_folder
 from tfagents_lite.training.clock import Clock
 from tfagents_lite.training.curve import draw_curve
 from tfagents_lite.training.logs import RunLogs
 from tfagents_lite.training.record import Record
+
+# What TensorFlow makes of a full disk, a quota or a folder that is read-only
+_FILE_ERRORS = (
+    tf.errors.ResourceExhaustedError,
+    tf.errors.OutOfRangeError,
+    tf.errors.PermissionDeniedError,
+)
 
 
 class Storable(Protocol):
@@ -31,7 +40,7 @@ class Storable(Protocol):
 
     def write_report(self, folder: Path) -> None: ...
 
-    def export(self, folder: Path) -> None: ...
+    def export(self, folder: Path) -> object: ...
 
 
 class Recorder:
@@ -46,29 +55,54 @@ class Recorder:
 
     def begin(self) -> None:
         """Make the folder one that the agent, as it is now, can be loaded from."""
-        storage.write_versioned(self._folder / run_folder.CONFIG, self._description)
-        self._write_checkpoint()
+        with self._writing():
+            storage.write_versioned(self._folder / run_folder.CONFIG, self._description)
+            self._write_checkpoint()
 
-    def open_logs(self, columns: Sequence[str]) -> RunLogs:
+    def open_logs(self, columns: Sequence[str]) -> None:
         step, reported_step = int(self._agent.clock.step), self._agent.record.reported_step
-        self.logs = RunLogs(self._folder, columns, step, reported_step)
-        return self.logs
+        with self._writing():
+            self.logs = RunLogs(self._folder, columns, step, reported_step)
+
+    def add_episodes(self, episodes: Sequence[Episode], first_number: int) -> None:
+        assert self.logs
+        with self._writing():
+            self.logs.add_episodes(episodes, first_number)
+
+    def add_metrics(self, row: Mapping[str, float]) -> None:
+        assert self.logs
+        with self._writing():
+            self.logs.add_metrics(row)
 
     def checkpoint(self) -> None:
         start = time.perf_counter()
-        if self.logs:
-            self.logs.sync()
-        self._write_checkpoint()
-        self._export_best()
+        with self._writing():
+            if self.logs:
+                self.logs.sync()
+            self._write_checkpoint()
+            self._export_best()
         self.checkpoint_time = time.perf_counter()
         self.checkpoint_seconds = self.checkpoint_time - start
 
     def finish(self) -> None:
         self.checkpoint()
-        self._agent.export(self._folder / run_folder.POLICY)
-        names = (self._description["agent"], self._description["env"])
-        draw_curve(self._folder, " on ".join(name for name in names if name))
-        self._agent.write_report(self._folder)
+        with self._writing():
+            self._agent.export(self._folder / run_folder.POLICY)
+            draw_curve(self._folder, self._folder / run_folder.CURVE)
+            self._agent.write_report(self._folder)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, *_FILE_ERRORS) as error:
+            cause = getattr(error, "strerror", None) or first_line(error)
+            saved = max(checkpoints.listed(self._folder / run_folder.CHECKPOINTS), default=None)
+            mend = "" if saved is None else f" Mend that, and resume from step {saved:,}."
+            raise TrainingError(
+                f"{self._folder} cannot be written at step {int(self._agent.clock.step):,}: "
+                f"{cause}.{mend}"
+            ) from error
 
     def _write_checkpoint(self) -> None:
         step = int(self._agent.clock.step)

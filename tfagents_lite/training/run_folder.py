@@ -14,6 +14,9 @@ from tfagents_lite.errors import InputError
 
 CONFIG, CHECKPOINTS, POLICY, BEST_POLICY = "config.json", "checkpoints", "policy", "best_policy"
 METRICS, EPISODES, TENSORBOARD, CURVE = "metrics.csv", "episodes.csv", "tensorboard", "curve.png"
+LOCK = ".lock"
+# What may differ between a run and its continuation without making it another run
+RESUMABLE = ("steps", "episodes", "eval_every", "eval_episodes", "checkpoint_every")
 _REPORTS = ("report", "district.csv")
 _CONTENTS = (
     *_REPORTS,
@@ -64,7 +67,7 @@ def require_writable(folder: Path, *, overwrite: bool, run_id: str | None = None
 def writing(folder: Path, run_id: str, *, overwrite: bool) -> Iterator[None]:
     """Hold the folder against other processes. Clear another run out of it, if that is allowed."""
     require_writable(folder, overwrite=overwrite, run_id=run_id)
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    lock = filelock.FileLock(folder / LOCK, blocking=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()

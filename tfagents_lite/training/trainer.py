@@ -69,7 +69,8 @@ class Trainer:
             *("eval_return", "eval_std", *agent.metrics.names, *agent.figures()),
             *("steps_per_second", "seconds"),
         )
-        self._logs = recorder.open_logs(self._columns) if recorder else None
+        if recorder:
+            recorder.open_logs(self._columns)
 
         if not agent.policy.compiled:
             agent.policy.compile(optimizer=agent.optimizer, jit_compile=False)
@@ -146,8 +147,8 @@ class Trainer:
         episodes = self._record.after_warmup(agent.take_episodes(), warmup)
         if config.target_return is not None:
             self._record.watch_target(episodes, config.target_return, config.target_window)
-        if self._logs:
-            self._logs.add_episodes(episodes, self._record.episodes + 1)
+        if self._recorder:
+            self._recorder.add_episodes(episodes, self._record.episodes + 1)
         self._record.add(episodes, time.perf_counter() - start)
         return episodes
 
@@ -175,8 +176,8 @@ class Trainer:
             record.best_return = figures[agent.best_by]
             record.best_weights = state.snapshot(agent.models())
         row = {column: figures[column] for column in self._columns}
-        if self._logs:
-            self._logs.add_metrics(row)
+        if self._recorder:
+            self._recorder.add_metrics(row)
         self._callbacks.on_epoch_end(record.epochs - 1, row)
         return row
 

@@ -11,7 +11,7 @@ from tfagents_lite import storage
 from tfagents_lite.tasks.throwing.arm import HOOP_RADIUS, shaped_reward
 from tfagents_lite.tasks.throwing.networks import Thrower, best_levels
 from tfagents_lite.tasks.throwing.twin import ArmTwin
-from tfagents_lite.training.logs import read_rows
+from tfagents_lite.training.rows import read_rows
 from tfagents_lite.training.run_folder import CURVE, METRICS
 
 

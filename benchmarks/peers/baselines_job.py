@@ -1,0 +1,55 @@
+"""One job in Stable-Baselines3 or in SBX, which share an interface. See `environments.start`."""
+
+import importlib
+import json
+import sys
+import time
+from pathlib import Path
+
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecFrameStack
+
+
+def make_env(name: str, count: int, seed: int):
+    if "NoFrameskip" in name:
+        return VecFrameStack(make_atari_env(f"ale_py:{name}", count, seed=seed), 4)
+    if ":" in name:
+        sys.path.append(str(Path(__file__).parents[2]))
+        module, _, factory = name.partition(":")
+        return make_vec_env(getattr(importlib.import_module(module), factory), count, seed=seed)
+    return make_vec_env(name, count, seed=seed)
+
+
+class Evaluating(BaseCallback):
+    def __init__(self, job: dict):
+        super().__init__()
+        self.every, self.env = job["eval_every"], make_env(job["env"], 10, 10_000 + job["seed"])
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps % self.every == 0:
+            print("eval", evaluate_policy(self.model, self.env, 10)[0], flush=True)
+        return True
+
+
+def main(job: dict) -> None:
+    torch.set_num_threads(job["threads"])
+    library = importlib.import_module(job["peer"].replace("-", "_"))
+    settings = {"policy": "MlpPolicy", **job["settings"]}
+    for name in settings.pop("falling", ()):  # linearly, to 0 at the end
+        settings[name] = lambda left, first=settings[name]: first * left
+    env = make_env(job["env"], settings.pop("num_envs", 1), job["seed"])
+    model = getattr(library, job["agent"].upper())(env=env, seed=job["seed"], **settings)
+    if "eval_every" in job:
+        model.learn(job["steps"], Evaluating(job))
+        return
+    model.learn(job["warm_up"])
+    first, start = model.num_timesteps, time.perf_counter()
+    model.learn(job["steps"], reset_num_timesteps=False)
+    print((model.num_timesteps - first) / (time.perf_counter() - start))
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))

@@ -1,0 +1,54 @@
+"""The compare command."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tfagents_lite import storage
+from tfagents_lite.cli import process
+from tfagents_lite.cli.flags import Parser
+from tfagents_lite.errors import InputError
+
+PLOT = "comparison.png"
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = _parser().read(arguments)
+    folders = options["folders"]
+    out = options.get("out", folders[0] / PLOT if len(folders) == 1 else Path(PLOT))
+    storage.require_figure_path(out)
+    with process.json_output(options.get("json", False)) as result:
+        if "episodes" in options:
+            process.start_tensorflow(threads=1)
+        result |= report(folders, out, options.get("episodes"))
+
+
+def report(folders: Sequence[Path], out: Path, episodes: Any = None) -> dict[str, Any]:
+    """Print the table and draw the curves. Return what --json shows of them."""
+    from tfagents_lite.experiments import comparison, plots
+
+    with process.without_noise():
+        table = comparison.compare(*folders, episodes=episodes)
+    for env, rows in table.groupby("env"):
+        print(f"{env}\n{'IQM':>10}  {'95% interval':<21}{'runs':>5}{'steps':>12}  configuration")
+        for row in rows.itertuples():
+            interval = "" if math.isnan(row.low) else f"{row.low:.5g} to {row.high:.5g}"
+            label = plots.shortened(row.configuration) + ("" if row.finished else " (unfinished)")
+            print(f"{row.iqm:>10.5g}  {interval:<21}{row.runs:>5}{row.steps:>12,}  {label}")
+    try:
+        plots.draw_comparison(table, comparison.learning_curves(*folders), out)
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}. Give --out.") from None
+    process.log.info("The learning curves are in %s", out)
+    return {"configurations": table.to_dict("records"), "plot": str(out)}
+
+
+def _parser() -> Parser:
+    parser = Parser("compare", description="Compare the last policies of many runs.")
+    add = parser.add_argument
+    add("folders", metavar="FOLDER", nargs="+", type=Path, help="A run, or a folder of runs.")
+    add("--episodes", metavar="N", help="Play each policy N times. [use its last evaluation]")
+    add("--out", metavar="FILE", type=Path, help=f"The plot. [{PLOT}, in FOLDER if there is one]")
+    add("--json", action="store_true", help="Print the result as one JSON object.")
+    return parser

@@ -1,0 +1,94 @@
+"""The flags and the config file that train and sweep share."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tfagents_lite.cli import process
+from tfagents_lite.cli.flags import Parser, with_dashes
+from tfagents_lite.configs import presets, registry
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.files import read_config_file
+from tfagents_lite.configs.pixels import PixelSettings
+from tfagents_lite.configs.settings import settings_of
+from tfagents_lite.errors import InputError
+from tfagents_lite.training import run_folder
+
+_TASK_ENVS = {"planner-td3": "District-v0", "shaping": "ThrowingArm-v0"}
+
+
+def default_env(agent: str) -> str:
+    return _TASK_ENVS.get(agent, "CartPole-v1")
+
+
+def read_options(
+    given: Sequence[str], parser_for: Callable[[str], Parser]
+) -> tuple[str, dict[str, Any]]:
+    """The agent's name, and the flags laid over the config file."""
+    arguments = with_dashes(given)
+    named = arguments.pop(0) if arguments and not arguments[0].startswith("-") else None
+    first_pass = Parser("train", add_help=False)
+    first_pass.add_argument("--config", type=Path)
+    first_pass.add_argument("--resume", type=Path)
+    early = vars(first_pass.parse_known_args(arguments)[0])
+    from_file = read_config_file(early["config"]) if "config" in early else {}
+    in_file = from_file.pop("agent", None)
+    agent = str(named or in_file or registry.DEFAULT_AGENT).strip()
+    agent = agent if ":" in agent else agent.lower().replace("_", "-")
+    if "resume" in early:
+        stored = run_folder.read_config(early["resume"])["agent"]
+        if named and agent != stored:
+            raise InputError(f"{early['resume']} is a run of {stored}, not {named}. Drop the name.")
+        agent = stored if stored in registry.AGENTS else registry.DEFAULT_AGENT
+    elif misplaced := _misplaced_agent(arguments) if named is None else None:
+        raise InputError(f"The agent's name comes first: {misplaced} [flags].")
+
+    if ":" in agent:  # the user's module will import it
+        process.import_tensorflow()
+    _refuse_other_agents_flags(agent, arguments)
+    flags = parser_for(agent).read(arguments)
+    flags.pop("config", None)
+    if "steps" in flags and "episodes" in flags:
+        raise InputError("Give --steps or --episodes, not both.")
+    if "steps" in flags:
+        flags["episodes"] = None
+    if isinstance(from_file.get("env_args"), dict):
+        flags["env_args"] = from_file["env_args"] | flags.get("env_args", {})
+    return agent, from_file | flags
+
+
+def _misplaced_agent(arguments: list[str]) -> str | None:
+    """An agent's name that stands among the flags and is not the value of one."""
+    pairs = itertools.pairwise(arguments)
+    return next((b for a, b in pairs if b in registry.AGENTS and not a.startswith("--")), None)
+
+
+def _refuse_other_agents_flags(agent: str, arguments: list[str]) -> None:
+    for flag in (a.partition("=")[0] for a in arguments if a.startswith("--")):
+        name = flag.removeprefix("--").removeprefix("no-").replace("-", "_")
+        owners = [a for a in registry.AGENTS if name in settings_of(registry.config_class(a))]
+        if owners and name not in settings_of(registry.config_class(agent)):
+            verb = "has" if len(owners) == 1 else "have"
+            raise InputError(f"{agent} has no {flag}; {', '.join(owners)} {verb}. See --help.")
+
+
+def add_run_flags(parser: Parser, agent: str) -> None:
+    add = parser.add_argument
+    add("--config", metavar="FILE", help="Read settings from a TOML or JSON file.")
+    names = ", ".join(presets.presets_of(agent)) or "none"
+    add("--preset", metavar="NAME", help=f"Tuned settings: {names}. [the environment's own]")
+    add("--no-preset", dest="preset", action="store_const", const=None, help="Use no preset.")
+    add(
+        "--threads",
+        metavar="N",
+        help="Threads of a run. [1 for a small network, or its share of cores]",
+    )
+    add("--json", action="store_true", help="Print the result as one JSON object.")
+    shared, settings = settings_of(Config), settings_of(registry.config_class(agent))
+    pixels = settings_of(PixelSettings)
+    parser.add_settings("settings of every agent", (settings[n] for n in shared if n not in pixels))
+    parser.add_settings(
+        f"settings of {agent}", (s for s in settings.values() if s.name not in shared)
+    )
+    parser.add_settings("images and Atari", (settings[name] for name in pixels))

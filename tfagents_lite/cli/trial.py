@@ -1,0 +1,76 @@
+"""One trial of a sweep: train.py in a process of its own, with its output in train.log."""
+
+import contextlib
+import math
+import os
+import sys
+import traceback
+from typing import Any
+
+import filelock
+import numpy as np
+
+from tfagents_lite.cli import process, train, xla_cache
+from tfagents_lite.errors import InputError, TrainingError, first_line
+from tfagents_lite.experiments.journal import JOURNAL
+from tfagents_lite.experiments.runners import Outcome, Trial
+from tfagents_lite.experiments.runs import score_of
+from tfagents_lite.training import run_folder
+
+LOG = "train.log"
+_LOCK_SECONDS = 120  # for the process that had this trial before to save and end
+
+
+def run(trial: Trial) -> Outcome:
+    if not (trial.sweep / JOURNAL).exists():
+        return Outcome("failed", f"A node cannot see {trial.sweep}. Put it on shared storage.")
+    with contextlib.suppress(OSError):  # another node need not have it
+        os.chdir(trial.directory)
+    sys.path.extend(path for path in trial.import_paths if path not in sys.path)
+    np.random.seed()  # or forks would all draw the same numbers from NumPy's global stream
+    process.set_up()
+    try:
+        trial.folder.mkdir(parents=True, exist_ok=True)
+        with (trial.folder / LOG).open("a") as log:
+            for descriptor in (1, 2):
+                os.dup2(log.fileno(), descriptor)
+        with filelock.FileLock(trial.folder / run_folder.LOCK, _LOCK_SECONDS):
+            pass
+        return _train(trial)
+    except KeyboardInterrupt:
+        return Outcome("interrupted", "It was stopped by a signal.")
+    except Exception as error:
+        with contextlib.suppress(OSError):
+            traceback.print_exc()
+            xla_cache.clear_after(error)
+        kind = "" if isinstance(error, InputError | TrainingError) else f"{type(error).__name__}: "
+        return Outcome("failed", f"{kind}{first_line(error)}.")
+
+
+def _train(trial: Trial) -> Outcome:
+    options = trial.options
+    if (trial.folder / run_folder.CONFIG).exists():
+        changes = {name: options[name] for name in run_folder.RESUMABLE if name in options}
+        agent = train.resumed(trial.folder, changes | {"env": options["env"]})
+    else:
+        agent = train.new(trial.agent, options)
+    import keras
+
+    pruned = []
+
+    def judge(_: int, row: dict[str, Any]) -> None:
+        config = agent.config
+        done = (
+            row["episodes"] >= config.episodes if config.episodes else row["step"] >= config.steps
+        )
+        if trial.judge and not (done or math.isnan(score_of(row))):
+            trial.judge.report(score_of(row), row["step"])
+            if trial.judge.should_prune():
+                pruned.append(row["step"])
+                agent.policy.stop_training = True
+
+    with contextlib.closing(agent):
+        train.fit(
+            agent, trial.folder, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=judge)]
+        )
+    return Outcome("pruned" if pruned else "done")

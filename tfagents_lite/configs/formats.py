@@ -1,0 +1,12 @@
+"""The forms in which a policy can be exported."""
+
+from typing import Literal
+
+from tfagents_lite.configs.settings import Setting
+
+Format = Literal["saved-model", "serving", "litert"]
+
+
+def check_format(name: str) -> Format:
+    name = "saved-model" if str(name).lower() == "savedmodel" else name
+    return Setting("format", Format, optional=False, default=None).read(name)

@@ -1,0 +1,142 @@
+"""Compare configurations by the interquartile mean over their runs (Agarwal et al., 2021)."""
+
+import json
+import logging
+import math
+import os
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tfagents_lite.configs.settings import read_count
+from tfagents_lite.errors import InputError
+from tfagents_lite.experiments.runs import Run, find_runs, last_score, score_of
+from tfagents_lite.experiments.variation import spelled
+from tfagents_lite.registration import NAMESPACE
+from tfagents_lite.training import run_folder
+
+Folder = str | os.PathLike[str]
+
+_RESAMPLES, _CONFIDENCE = 2_000, 0.95
+_MOST_POINTS = 200
+# These change how a run is watched or where it steps, not what it learns.
+_INCIDENTAL = (
+    *("seed", "eval_every", "eval_episodes", "checkpoint_every", "checkpoint_replay"),
+    *("workers", "ray", "render"),
+)
+
+_log = logging.getLogger(__name__)
+
+
+class Configuration(NamedTuple):
+    env: str
+    label: str
+    finished: bool
+    runs: list[Run]
+
+
+def compare(*folders: Folder, episodes: int | None = None) -> pd.DataFrame:
+    """A row for each configuration among the runs in these folders, best first.
+
+    `iqm` is of the last policies' mean returns, and `low` and `high` bound its 95% bootstrap
+    interval. Each return is the run's last evaluation, or that of `episodes` played now.
+    """
+    if episodes is not None:
+        episodes = read_count("episodes", episodes, at_least=1)
+    rows = []
+    for env, label, finished, runs in _configurations(folders):
+        returns = np.array([_last_return(run, episodes) for run in runs])
+        steps = int(np.median([run.rows[-1]["step"] for run in runs]))
+        rows.append((env, label, finished, len(runs), steps, *map(float, iqm_interval(returns))))
+    columns = ["env", "configuration", "finished", "runs", "steps", "iqm", "low", "high"]
+    table = pd.DataFrame(rows, columns=columns)
+    order = {"env": True, "finished": False, "iqm": False}
+    return table.sort_values(list(order), ascending=list(order.values()), ignore_index=True)
+
+
+def learning_curves(*folders: Folder) -> pd.DataFrame:
+    """As `compare`, for the returns logged at each `step` that all a configuration's runs span."""
+    columns = ["env", "configuration", "finished", "step", "iqm", "low", "high"]
+    rows = []
+    for env, label, finished, runs in _configurations(folders):
+        logged = [np.array([(row["step"], score_of(row)) for row in run.rows]) for run in runs]
+        curves = [kept.T for points in logged if len(kept := points[~np.isnan(points[:, 1])])]
+        if curves:
+            first, last = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
+            steps = np.unique(np.concatenate([x for x, _ in curves]))
+            steps = steps[(first <= steps) & (steps <= last)]
+            steps = steps[:: -(1 + len(steps) // _MOST_POINTS)][::-1]
+            returns = np.array([np.interp(steps, x, y) for x, y in curves]).T
+            points = zip(steps, map(iqm_interval, returns), strict=True)
+            rows += [(env, label, finished, int(step), *figures) for step, figures in points]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def iqm_interval(returns: np.ndarray) -> tuple[float, float, float]:
+    """The mean of the middle half, and its percentile interval. One run has no interval."""
+    count, cut = len(returns), len(returns) // 4
+
+    def iqm(values: np.ndarray) -> Any:
+        return np.sort(values, axis=-1)[..., cut : count - cut].mean(axis=-1)
+
+    if count == 1:
+        return returns[0], math.nan, math.nan
+    resampled = iqm(np.random.default_rng(0).choice(np.sort(returns), (_RESAMPLES, count)))
+    low, high = np.quantile(resampled, [(1 - _CONFIDENCE) / 2, (1 + _CONFIDENCE) / 2])
+    return iqm(returns), low, high
+
+
+def _configurations(folders: Sequence[Folder]) -> list[Configuration]:
+    runs = find_runs([Path(folder) for folder in folders])
+    peers: dict[tuple[str, str], list[tuple[Run, dict[str, Any]]]] = {}
+    for run in runs:
+        env = str(run.description["env"] or "unnamed").removeprefix(f"{NAMESPACE}/")
+        peers.setdefault((env, run.description["agent"]), []).append((run, _settings(run)))
+
+    groups: dict[tuple[str, str, bool], list[Run]] = {}
+    for (env, agent), members in peers.items():
+        names = {name: 0 for _, settings in members for name in settings}
+        differing = [n for n in names if len({repr(s.get(n)) for _, s in members}) > 1]
+        for run, settings in members:
+            label = " ".join([agent, *(f"{n}={spelled(settings.get(n))}" for n in differing)])
+            groups.setdefault((env, label, run.finished), []).append(run)
+    return [Configuration(*key, members) for key, members in sorted(groups.items())]
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    settings = {k: v for k, v in run.description["settings"].items() if k not in _INCIDENTAL}
+    arguments = {f"env_args.{k}": v for k, v in settings.pop("env_args", {}).items()}
+    return settings | arguments | {"network": _fingerprint(run.description.get("network"))}
+
+
+def _fingerprint(network: Any) -> str | None:
+    """A short name for the user's own model, whatever Keras called its layers in that process."""
+
+    def bare(node: Any) -> Any:
+        if isinstance(node, dict):
+            varying = ("name", "shared_object_id", "seed", "keras_history")
+            ignored = (*varying, "input_layers", "output_layers")
+            return {key: bare(value) for key, value in node.items() if key not in ignored}
+        return list(map(bare, node)) if isinstance(node, list) else node
+
+    return network and f"{zlib.crc32(json.dumps(bare(network)).encode()):08x}"
+
+
+def _last_return(run: Run, episodes: int | None) -> float:
+    evaluated = run.rows[-1].get("eval_return", math.nan)
+    if episodes is None and not math.isnan(evaluated):
+        return evaluated
+    from tfagents_lite.agents.playback import evaluate_stored
+
+    last = run.folder / run_folder.POLICY
+    try:
+        if not last.exists():
+            raise InputError("it has exported no last policy yet.")
+        return evaluate_stored(last, episodes, 0, None, {})[0].mean_return
+    except InputError as error:
+        _log.warning("%s is scored by its log, since it cannot be played: %s", run.folder, error)
+        return last_score(run.rows)

@@ -1,0 +1,128 @@
+"""What a sweep has done so far: sweep.json, and trials.csv for people."""
+
+import contextlib
+import csv
+import math
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from tfagents_lite import storage
+from tfagents_lite.errors import InputError
+from tfagents_lite.experiments.runners import Outcome, Trial
+from tfagents_lite.experiments.runs import last_score
+from tfagents_lite.experiments.variation import Choice, spelled
+from tfagents_lite.tables import as_text
+from tfagents_lite.training import run_folder
+from tfagents_lite.training.rows import read_rows
+
+JOURNAL, TABLE = "sweep.json", "trials.csv"
+
+
+class Journal:
+    """Only the sweep's own process writes it.
+
+    Attributes:
+        trials: By name, each one's options, what varied, and how it ended.
+        searches: By name, each one's space and the candidates drawn from it.
+    """
+
+    def __init__(self, folder: Path, agent: str):
+        if any(place.is_file() for place in (folder, *folder.parents)):
+            raise InputError(f"{folder} is a file, or lies under one. Choose a folder for --out.")
+        if (folder / run_folder.CONFIG).exists():
+            raise InputError(f"{folder} holds one run. Give the sweep a folder of its own.")
+        self.folder, self._agent, self._lock = folder, agent, threading.RLock()
+        self._read()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        lock = filelock.FileLock(self.folder / ".lock", blocking=False)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"Another sweep is writing {self.folder}. Wait for it.") from None
+        except OSError as error:
+            raise InputError(f"{self.folder} cannot be written: {error.strerror}.") from None
+        try:
+            self._read()
+            self.write()
+            yield
+        finally:
+            lock.release()
+
+    def require_same(self, name: str, options: dict[str, Any]) -> None:
+        """Refuse to go on with a run under other settings."""
+        if name in self.trials and (self.folder / name / run_folder.CONFIG).exists():
+            before = self.trials[name]["options"]
+            for key in sorted(
+                (before.keys() | options.keys()) - {*run_folder.RESUMABLE, "threads"}
+            ):
+                if before.get(key) != options.get(key):
+                    raise InputError(
+                        f"{self.folder / name} began with {key} {before.get(key)}, not "
+                        f"{options.get(key)}. Keep the sweep's settings, or choose another --out."
+                    )
+
+    def is_settled(self, name: str, options: dict[str, Any]) -> bool:
+        entry = self.trials.get(name)
+        if not (entry and (self.folder / name / run_folder.CONFIG).exists()):
+            return False
+        same_goal = all(entry["options"].get(k) == options.get(k) for k in ("steps", "episodes"))
+        return entry["status"] == "pruned" or (entry["status"] == "done" and same_goal)
+
+    def note(self, trial: Trial, options: dict[str, Any], varied: Choice, outcome: Outcome) -> None:
+        try:
+            rows = read_rows(trial.folder / run_folder.METRICS)
+        except InputError:
+            rows = []
+        score = last_score(rows)
+        with self._lock:
+            self.trials[trial.name] = {
+                **outcome._asdict(),
+                "steps": rows[-1]["step"] if rows else 0,
+                "return": None if math.isnan(score) else score,
+                "varied": varied,
+                "options": options,
+            }
+            self.write()
+
+    def write(self) -> None:
+        with self._lock:
+            content = {"agent": self._agent, "trials": self.trials, "searches": self.searches}
+            storage.write_versioned(self.folder / JOURNAL, content)
+            varied = list({name: 0 for entry in self.trials.values() for name in entry["varied"]})
+            rows = [["trial", "env", "seed", *varied, "status", "steps", "return", "error"]]
+            for name, entry in sorted(self.trials.items()):
+                chosen = (spelled(entry["varied"].get(key, "")) for key in varied)
+                results = (entry[key] for key in ("status", "steps", "return", "error"))
+                options = entry["options"]
+                rows.append([name, options["env"], options["seed"], *chosen, *results])
+            with (
+                storage.replacing(self.folder / TABLE) as scratch,
+                scratch.open("w", newline="", encoding="utf-8") as stream,
+            ):
+                cells = ([as_text(x) if isinstance(x, str) else x for x in row] for row in rows)
+                csv.writer(stream).writerows(cells)
+
+    def add_candidate(self, search: str, space: dict[str, Any], choice: Choice) -> int:
+        """Return its number."""
+        with self._lock:
+            drawn = self.searches.setdefault(search, {"space": space, "candidates": []})
+            drawn["candidates"].append(choice)
+            self.write()
+            return len(drawn["candidates"]) - 1
+
+    def _read(self) -> None:
+        file = self.folder / JOURNAL
+        stored = storage.read_versioned(file) if file.exists() else {}
+        if stored.get("agent", self._agent) != self._agent:
+            raise InputError(
+                f"{self.folder} is a sweep of {stored['agent']}. Choose another --out."
+            )
+        self.trials: dict[str, dict[str, Any]] = stored.get("trials", {})
+        self.searches: dict[str, dict[str, Any]] = stored.get("searches", {})

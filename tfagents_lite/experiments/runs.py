@@ -1,0 +1,78 @@
+"""Find run folders, and read what comparing them needs."""
+
+import contextlib
+import math
+import os
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfagents_lite.errors import InputError
+from tfagents_lite.training import run_folder
+from tfagents_lite.training.rows import Row, read_rows
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    description: dict[str, Any]  # its config.json
+    rows: list[Row]  # its metrics.csv
+
+    @property
+    def finished(self) -> bool:
+        """Whether it reached its goal, or stopped early by its own settings."""
+        settings, last = self.description["settings"], self.rows[-1]
+        unit, column = ("episodes", "episodes") if settings.get("episodes") else ("steps", "step")
+        return last.get(column, 0) >= (settings.get(unit) or 0) or self._stopped_early()
+
+    def _stopped_early(self) -> bool:
+        for file in sorted((self.folder / run_folder.CHECKPOINTS).glob("step-*.npz"))[-1:]:
+            damage = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
+            with contextlib.suppress(*damage), np.load(file, allow_pickle=False) as archive:
+                return bool(archive["record/stopped"])
+        return False
+
+
+def score_of(row: Row) -> float:
+    """The evaluated return, or the training return of a run that makes no evaluations."""
+    evaluated = row.get("eval_return", math.nan)
+    return row.get("train_return", math.nan) if math.isnan(evaluated) else evaluated
+
+
+def last_score(rows: Sequence[Row]) -> float:
+    return next((x for x in map(score_of, reversed(rows)) if not math.isnan(x)), math.nan)
+
+
+def find_runs(folders: Sequence[Path]) -> list[Run]:
+    """The runs in and below these folders that have logged a row. Each counts once."""
+    if not folders:
+        raise InputError("Name at least one folder of runs.")
+    runs: dict[object, Run] = {}
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"There is no folder {folder}. Give a run, or a folder of runs.")
+        found = [
+            Run(place, run_folder.read_config(place), rows)
+            for place in _run_folders(folder)
+            if (rows := read_rows(place / run_folder.METRICS))
+        ]
+        if not found:
+            raise InputError(f"{folder} holds no run with a row in its {run_folder.METRICS}.")
+        for run in found:
+            runs.setdefault((run.description["id"], run.rows[-1]["step"]), run)
+    return list(runs.values())
+
+
+def _run_folders(top: Path) -> Iterator[Path]:
+    seen = set()
+    for place, below, files in os.walk(top, followlinks=True):
+        is_run = run_folder.CONFIG in files and run_folder.METRICS in files
+        fresh = os.path.realpath(place) not in seen
+        seen.add(os.path.realpath(place))
+        below[:] = sorted(n for n in below if n[0] != ".") if fresh and not is_run else []
+        if is_run and fresh:
+            yield Path(place)

@@ -1,0 +1,223 @@
+"""Run every trial of a sweep that has not ended yet."""
+
+import functools
+import logging
+import math
+import statistics
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tfagents_lite.configs import literals
+from tfagents_lite.errors import InputError, TrainingError
+from tfagents_lite.experiments import variation
+from tfagents_lite.experiments.journal import Journal
+from tfagents_lite.experiments.runners import Outcome, Runner, Trial
+from tfagents_lite.experiments.variation import Choice
+
+MOST_TRIALS = 10_000
+_ATTEMPTS = 4  # of a trial whose process or node dies
+
+_log = logging.getLogger(__name__)
+
+
+class Needs(NamedTuple):
+    threads: int  # that a run could use
+    pictures: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every seed, in every environment, at every point of the grid and candidate of the space."""
+
+    agent: str
+    envs: Sequence[str]
+    options: dict[str, Any]  # train's flags, checked
+    seeds: range
+    grid: dict[str, list[Any]]
+    space: dict[str, Any]
+    candidates: int  # drawn from the space for each environment and point; 1 without a space
+
+    @property
+    def size(self) -> int:
+        seeds = self.seeds.stop - self.seeds.start
+        return len(self.envs) * variation.grid_size(self.grid) * self.candidates * seeds
+
+    def groups(self) -> Iterator["Group"]:
+        for env in self.envs:
+            for point in variation.grid_points(self.grid):
+                label = ",".join(f"{name}={variation.spelled(v)}" for name, v in point.items())
+                parts = [variation.folder_name(text) for text in (env, label) if text]
+                yield Group("/".join(parts), env, point)
+
+
+class Group(NamedTuple):
+    """The runs that differ in their seed alone."""
+
+    name: str
+    env: str
+    varied: Choice
+
+
+class Sweep:
+    """`check` refuses bad options of one run, and otherwise says what it needs."""
+
+    def __init__(self, plan: Plan, folder: Path, check: Callable[[dict[str, Any]], Needs]):
+        if plan.size > MOST_TRIALS:
+            raise InputError(f"That is {plan.size:,} trials, and a sweep takes {MOST_TRIALS:,}.")
+        if both := plan.grid.keys() & plan.space.keys():
+            raise InputError(f"{both.pop()} is in both grid and space. Keep one.")
+        self._plan, self._check = plan, check
+        self.journal = Journal(folder.absolute(), plan.agent)
+        self.names: list[str] = []  # of the trials that were run, or had been
+        self._stopping = threading.Event()
+        if len({group.name for group in plan.groups()}) < len(list(plan.groups())):
+            raise InputError("Two values of the grid are spelled alike. Drop one.")
+        for group in plan.groups():
+            self._require_runnable(group)
+
+    def run(self, runner: Runner, jobs: int | None) -> None:
+        plan = self._plan
+        tasks = plan.size // len(plan.seeds) if plan.space else plan.size
+        self._jobs = min(jobs or max(runner.cores // plan.options.get("threads", 1), 1), tasks)
+        self._runner = runner
+        _log.info(
+            "%s trials, %d at a time, in %s", f"{plan.size:,}", self._jobs, self.journal.folder
+        )
+        try:
+            with self.journal.writing():
+                if plan.space:
+                    self._search()
+                else:
+                    self._each(
+                        functools.partial(self._run_trial, group, seed)
+                        for seed in plan.seeds
+                        for group in plan.groups()
+                    )
+        except OSError as error:
+            raise TrainingError(f"The sweep cannot go on: {error}.") from error
+
+    def best(self) -> dict[str, dict[str, Any]]:
+        """For each search, the finished candidate with the highest mean return."""
+        found = {}
+        for group in self._plan.groups():
+            drawn = self.journal.searches.get(group.name, {}).get("candidates", [])
+            candidates = [_candidate(group, number, c) for number, c in enumerate(drawn)]
+            if scored := [c for c in candidates if not math.isnan(self._mean_return(c))]:
+                best = max(scored, key=self._mean_return)
+                figures = {"mean_return": self._mean_return(best), "settings": best.varied}
+                found[group.name] = {"folder": str(self.journal.folder / best.name), **figures}
+        return found
+
+    def _require_runnable(self, group: Group) -> None:
+        plan = self._plan
+        some = {n: e[0] if isinstance(e, list) else e["low"] for n, e in plan.space.items()}
+        self._check(self._options(group._replace(varied=group.varied | some), plan.seeds[0]))
+        search = self.journal.searches.get(group.name) if plan.space else None
+        if search and search["space"] != plan.space:
+            raise InputError(f"{self.journal.folder} searched another space. Choose another --out.")
+        drawn = enumerate(search["candidates"]) if search else ()
+        for each in (group, *(_candidate(group, number, choice) for number, choice in drawn)):
+            for seed in plan.seeds:
+                self.journal.require_same(_name(each, seed), _stored(self._options(each, seed)))
+
+    def _options(self, group: Group, seed: int) -> dict[str, Any]:
+        options = variation.applied(self._plan.options, group.varied)
+        return options | {"env": group.env, "seed": seed}
+
+    def _each(self, tasks: Iterable[Callable[[], object]]) -> None:
+        with ThreadPoolExecutor(self._jobs) as threads:
+            try:
+                for future in [threads.submit(task) for task in tasks]:
+                    future.result()
+            except BaseException:
+                self._stopping.set()
+                self._runner.interrupt()
+                threads.shutdown(cancel_futures=True)
+                raise
+
+    def _search(self) -> None:
+        from tfagents_lite.experiments.search import Search
+
+        plan, earlier, new = self._plan, [], []
+        for group in plan.groups():
+            drawn = self.journal.searches.get(group.name, {}).get("candidates", [])
+            search = Search(plan.space, plan.seeds[0] + len(drawn))
+            run = functools.partial(self._run_candidate, group, search)
+            earlier += [functools.partial(run, *known) for known in enumerate(drawn)]
+            new += [run] * (plan.candidates - len(drawn))
+        self._each(earlier)
+        self._each(new)
+
+    def _run_candidate(
+        self, group: Group, search: Any, number: int | None = None, known: Choice | None = None
+    ) -> None:
+        """Its other seeds are run only if the first does well enough to finish."""
+        candidate, choice = search.ask(known)
+        if number is None:
+            number = self.journal.add_candidate(group.name, self._plan.space, choice)
+        group, (first, *others) = _candidate(group, number, choice), self._plan.seeds
+        status = self._run_trial(group, first, search.judge(candidate))
+        for seed in others if status == "done" else ():
+            self._run_trial(group, seed)
+        folder = self.journal.folder / _name(group, first)
+        search.tell(candidate, folder, self._mean_return(group), status == "pruned")
+
+    def _mean_return(self, group: Group) -> float:
+        entries = [self.journal.trials.get(_name(group, seed), {}) for seed in self._plan.seeds]
+        scores = [entry["return"] if entry.get("status") == "done" else None for entry in entries]
+        return math.nan if None in scores else statistics.fmean(scores)  # type: ignore[arg-type]
+
+    def _run_trial(self, group: Group, seed: int, judge: Any = None) -> str:
+        if self._stopping.is_set():
+            return "interrupted"
+        name, options = _name(group, seed), self._options(group, seed)
+        self.names.append(name)
+        if self.journal.is_settled(name, _stored(options)):
+            return self.journal.trials[name]["status"]
+        trial = Trial(self.journal.folder, name, self._plan.agent, options, False, judge)
+        self.journal.note(trial, _stored(options), group.varied, Outcome("interrupted"))
+        outcome = self._attempt(trial)
+        self.journal.note(trial, _stored(options), group.varied, outcome)
+
+        score = self.journal.trials[name]["return"]
+        if outcome.status == "failed":
+            _log.warning("%s failed: %s", name, outcome.error)
+        else:
+            _log.info("%s %s%s", name, outcome.status, "" if score is None else f", {score:.4g}")
+        return outcome.status
+
+    def _attempt(self, trial: Trial) -> Outcome:
+        try:
+            needs = self._check(trial.options)
+        except InputError as error:  # a candidate's settings may not go together
+            return Outcome("failed", str(error))
+        share = min(needs.threads, self._runner.threads_for_one_of(self._jobs))
+        trial = replace(trial, options={"threads": share} | trial.options, pictures=needs.pictures)
+        for attempt in range(1, _ATTEMPTS + 1):
+            outcome = self._runner.run(trial)
+            if self._stopping.is_set() and outcome.status not in ("done", "pruned"):
+                return Outcome("interrupted")
+            if outcome.status not in ("died", "interrupted"):
+                return outcome
+            if attempt < _ATTEMPTS:
+                _log.warning("%s is resumed. %s", trial.name, outcome.error)
+        return Outcome("failed", f"{outcome.error} It was tried {_ATTEMPTS} times.")
+
+
+def _name(group: Group, seed: int) -> str:
+    return f"{group.name}/seed-{seed}"
+
+
+def _candidate(group: Group, number: int, choice: Choice) -> Group:
+    return Group(f"{group.name}/candidate-{number:03d}", group.env, group.varied | choice)
+
+
+def _stored(options: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {k: literals.to_json(list(v) if type(v) is tuple else v) for k, v in options.items()}
+    except TypeError as error:
+        raise InputError(f"The settings cannot be stored: {error}.") from None
