@@ -36,8 +36,9 @@ def baselines(steps: int, **settings: object) -> dict[str, tuple[int, dict]]:
     return dict.fromkeys(("stable-baselines3", "sbx"), (steps, {"learning_rate": 1e-3, **settings}))
 
 
-def rejax(steps: int, units: int, activation: str, **settings: object) -> dict:
-    network = {"hidden_layer_sizes": [units, units], "activation": activation}
+def rejax(steps: int, activation: str, **settings: object) -> dict:
+    """Its networks are 64x64 unless told otherwise."""
+    network = {"activation": activation}
     return {"rejax": (steps, {"learning_rate": 1e-3, "agent_kwargs": network, **settings})}
 
 
@@ -61,7 +62,6 @@ DQN = Job(
     DQN_PEERS
     | rejax(
         12_288,
-        64,
         "relu",
         num_envs=4,
         batch_size=64,
@@ -77,8 +77,7 @@ PPO = Job(
     "CartPole-v1",
     "--hidden-units 64 64 --num-envs 8 --rollout-steps 128 --epochs 4 --batch-size 256",
     {"compiled": 409_600, "gymnasium": 122_880},
-    PPO_PEERS
-    | rejax(307_200, 64, "tanh", num_envs=8, num_steps=128, num_epochs=4, num_minibatches=4),
+    PPO_PEERS | rejax(307_200, "tanh", num_envs=8, num_steps=128, num_epochs=4, num_minibatches=4),
 )
 OWN_ENV = "benchmarks.corridor:Corridor"
 JOBS = {
@@ -92,7 +91,7 @@ JOBS = {
         "--hidden-units 256 256 --batch-size 256 --train-every 1 --learning-starts 100",
         {"compiled": 1_000, "gymnasium": 1_000},
         baselines(300, batch_size=256, learning_starts=100)
-        | rejax(600, 256, "relu", batch_size=256, fill_buffer=128),
+        | rejax(600, "relu", hidden_layer_sizes=[256, 256], batch_size=256, fill_buffer=128),
         warm_up=128,
     ),
     "atari": Job(

@@ -195,7 +195,7 @@ class Failing(Counting):
     def step(self, action):
         observation, reward, *rest = super().step(action)
         self.total += 1
-        if self.total == self.at:
+        if self.total == self.at or (self.fault == "huge" and self.total > self.at):
             if self.fault == "exception":
                 raise ZeroDivisionError("the simulator broke")
             if self.fault == "exit":

@@ -48,6 +48,12 @@ def test_the_manuals_python_runs():
     assert float(names["buffer"].priorities([0])[0]) == pytest.approx((1.95 + 1e-3) ** 0.6)
 
 
+def test_the_page_for_newcomers_runs():
+    names = run_python_blocks("docs/migrating.md")
+    assert names["history"].history["step"] == [2_000]
+    assert next(iter(names["batches"])).observation["observation"].shape == (32, 4)
+
+
 def test_the_readmes_python_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run_python_blocks("README.md")

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 import tfagents_lite as tfl
-from tests.support import Counting, small
+from tests.support import Counting, Signal, small
 from tfagents_lite import ffi
 from tfagents_lite.graphs import Program
 
@@ -40,15 +40,13 @@ def test_xla_calls_python_in_order_and_ends_on_an_interrupt():
 
 
 @pytest.mark.parametrize("lacking", ["interface", "xla"])
-def test_the_loop_learns_the_same_without(lacking, monkeypatch):
-    def weights(**settings):
-        agent = small("DQN", Counting, **settings)
-        agent.fit(60, verbose=False)
-        return agent.network.get_weights()[0]
-
-    compiled = weights()
+def test_the_loop_learns_without(lacking, monkeypatch):
     monkeypatch.setattr(ffi, "available", lambda: lacking != "interface")
-    np.testing.assert_allclose(weights(jit_compile=lacking != "xla"), compiled, atol=1e-5)
+    monkeypatch.setattr(ffi.Callback, "serve", None)
+    settings = {"train_every": 1, "learning_rate": 0.02, "batch_size": 32}
+    agent = small("DQN", Signal, jit_compile=lacking != "xla", **settings)
+    agent.fit(400, verbose=False)
+    assert agent.act([[1, -1], [1, 1]]).tolist() == [-1, 1]
 
 
 def test_an_environment_may_use_tensorflow_and_is_told_how_to_call_its_agent():

@@ -31,7 +31,8 @@ def test_the_manuals_pipelines_give_the_agents_actions(tmp_path, monkeypatch):
     controller.save("controller.keras")
     layers = {"SavedPolicy": type(controller.layers[-1])}
     stored = keras.saving.load_model("controller.keras", custom_objects=layers)
-    for model in (controller.predict, stored, tf.saved_model.load("controller").serve):
+    exported = tf.saved_model.load("controller")
+    for model in (controller.predict, stored, exported.serve):
         np.testing.assert_array_equal(model(1000 * observations), expected)
 
     tool = [Path(sys.executable).with_name("saved_model_cli"), "run", "--dir", "policy"]
@@ -44,7 +45,7 @@ def test_the_manuals_pipelines_give_the_agents_actions(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["DQN", "SAC", "TD3", "PPO"])
 def test_sample_follows_its_seed_and_stays_in_the_space(name, tmp_path):
     space = WIDE if name in ("SAC", "TD3") else Discrete(3, start=-1)
-    agent = small(name, Anything(Dict(seed=Box(0, 1, (1,))), space))
+    agent = small(name, Anything(Dict({"seed": Box(0, 1, (1,))}), space))
     loaded = tf.saved_model.load(str(agent.export(tmp_path)))
     first, again, other = (
         loaded.signatures["sample"](seed=tf.ones((600, 1)), sample_seed=tf.constant([3, n]))[

@@ -1,18 +1,22 @@
 """Heads whose actions are drawn from a distribution. No other module imports TFP."""
 
 import math
+import warnings
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 from gymnasium.spaces import Box, Discrete, MultiBinary
-from tensorflow_probability import bijectors
-from tensorflow_probability import distributions as tfd
 
 from tfagents_lite.losses.values import greedy
 from tfagents_lite.networks.heads import Head
 from tfagents_lite.spaces import Spaces, bounded
+
+with warnings.catch_warnings():  # its import changes the user's filters
+    warnings.simplefilter("ignore", DeprecationWarning)
+    from tensorflow_probability import bijectors
+    from tensorflow_probability import distributions as tfd
 
 _ILLEGAL_LOGIT = -1e30  # its probability is exactly 0, and unlike -inf it gives no NaN
 _LOG_STD_RANGE = (-20.0, 2.0)

@@ -93,8 +93,8 @@ class ObservationEncoder(SpacesLayer):
             return tf.one_hot(tf.cast(value, tf.int64) - int(space.start), int(space.n))
         if isinstance(space, MultiDiscrete):
             indices = tf.reshape(tf.cast(value, tf.int64) - space.start, [-1, space.nvec.size])
-            columns = zip(tf.unstack(indices, axis=1), space.nvec.ravel().tolist(), strict=True)
-            return tf.concat([tf.one_hot(column, n) for column, n in columns], axis=1)
+            parts = tf.unstack(tf.cast(indices, tf.int32), axis=1)  # LiteRT cannot unstack int64
+            return tf.concat(list(map(tf.one_hot, parts, space.nvec.ravel().tolist())), axis=1)
         if name in self._statistics:
             shift, scale, _ = self._statistics[name]
             value = (tf.cast(value, shift.dtype) - shift.value) * scale.value
