@@ -55,12 +55,14 @@ def test_an_environment_may_use_tensorflow_and_is_told_how_to_call_its_agent():
     class SelfPlay(Counting):
         def step(self, action):
             multiply(tf.ones((200, 200)))
+            seen.append(agent.steps)
             if self.count == 2:
                 agent.act([1.0])
             return super().step(action)
 
-    agent = small("DQN", SelfPlay)
+    agent, seen = small("DQN", SelfPlay), []
     with pytest.raises(tfl.InputError, match="jit_compile=False"):
         agent.fit(20, verbose=False)
+    assert seen == [1, 2, 3]
     agent = small("DQN", SelfPlay, jit_compile=False)
     assert agent.fit(20, verbose=False).history["episodes"] == [6]

@@ -16,7 +16,7 @@ EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
 
 
 def assert_acts_as_stored(actor, name):
-    observation = np.load(FORMAT_1 / name / "observation.npy")
+    observation = dict(np.load(FORMAT_1 / name / "observation.npz"))
     memory = actor.initial_state(observation)
     acted = actor.act(observation, state=memory)
     action = acted if memory is None else acted[0]
@@ -54,7 +54,10 @@ def test_stored_demonstrations_and_branches_open():
     [
         ("SAC/config.json", lambda root: tfl.load(root / "SAC")),
         ("SAC/checkpoints/step-000000000040.npz", lambda root: tfl.load(root / "SAC")),
-        ("SAC/policy/assets.extra/tfagents_lite.json", lambda root: tfl.load_policy(root / "SAC/policy")),
+        (
+            "SAC/policy/assets.extra/tfagents_lite.json",
+            lambda root: tfl.load_policy(root / "SAC/policy"),
+        ),
         ("demonstrations.npz", lambda root: tfl.Demonstrations.load(root / "demonstrations.npz")),
         ("focus.npz", lambda root: tfl.BranchFocus.load(root / "focus.npz")),
     ],

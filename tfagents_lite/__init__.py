@@ -35,14 +35,17 @@ _PUBLIC = {
     "tasks.focus.estimator": ("BranchFocus",),
     "tasks.throwing.agent": ("Shaping",),
     "training.curriculum": ("Curriculum",),
-    "policies.saved_model": ("load_policy",),
-    "transition": ("Batch", "Transition"),
+    "training.evaluation": ("Evaluation",),
+    "policies.saved_model": ("SavedPolicy", "load_policy"),
+    "transition": ("Batch", "Trajectories", "Transition"),
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "blocks":
+        return importlib.import_module(f"{__name__}.blocks")
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

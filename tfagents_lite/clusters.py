@@ -3,7 +3,9 @@
 import contextlib
 import logging
 import os
+import signal
 import socket
+import threading
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -28,11 +30,14 @@ def connect(address: str) -> Any:
     if address not in (LOCAL, "auto"):
         _require_listening(address)
     options = {"include_dashboard": False} if address == LOCAL else {}
+    on_termination = signal.getsignal(signal.SIGTERM)
     try:
         with privately() if address == LOCAL else contextlib.nullcontext():
             ray.init(address, logging_level=logging.ERROR, **options)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"Ray cannot be used at {address}: {first_line(error)}.") from None
+    if on_termination is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_termination)  # Ray has put its own in
     return ray
 
 

@@ -4,13 +4,14 @@
 small environment's step does. The structures here mirror TensorFlow's `xla/ffi/api/c_api.h`.
 """
 
+import contextlib
 import ctypes
 import functools
 import itertools
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -91,6 +92,7 @@ class Callback:
 
     def __init__(self, answer: Callable[[bytes, int], bytes], refusal: bytes):
         self._answer, self._refusal, self._given_size = answer, refusal, 0
+        self.counter = 0  # of the latest call
         self._number = next(_numbers)
         # Not a constant, so that two agents compile to the same program.
         self._number_in_graph = tf.Variable(self._number, dtype=tf.int64, trainable=False)
@@ -126,8 +128,7 @@ class Callback:
                 while self._bell.get():
                     self._reply(self._answer)
             finally:
-                while not wait([running], timeout=0.01).done:  # Ctrl-C came between two answers
-                    self._reply(lambda *_: self._refusal)
+                self._refuse_until_done(running)
                 del _serving[self._number]
         running.result()
 
@@ -135,10 +136,17 @@ class Callback:
         self._request = request
         self._bell.put(True)
 
+    def _refuse_until_done(self, running: Future[object]) -> None:
+        """After a Ctrl-C between two answers. The program would wait for ever otherwise."""
+        while not running.done():
+            with contextlib.suppress(KeyboardInterrupt):
+                self._reply(lambda *_: self._refusal)
+                wait([running], timeout=0.01)
+
     def _reply(self, answer: Callable[[bytes, int], bytes]) -> None:
         if self._request:
-            (counter, given, result, future), complete = self._request, _api().complete_future
-            reply = answer(ctypes.string_at(given, self._given_size), counter)
+            (self.counter, given, result, future), complete = self._request, _api().complete_future
+            reply = answer(ctypes.string_at(given, self._given_size), self.counter)
             ctypes.memmove(result, reply, len(self._refusal))
             self._request = None  # no signal is handled between this line and the next
             complete(future)

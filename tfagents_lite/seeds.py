@@ -13,6 +13,11 @@ def derive(*keys: int | str) -> int:
     return int.from_bytes(digest, "little") >> 1
 
 
+def first_episode(*keys: int | str) -> int:
+    """A seed that leaves room within 31 bits for the episodes that are numbered on from it."""
+    return derive(*keys) // 2
+
+
 def at(key: int | tf.Tensor, counter: int | tf.Tensor) -> tf.Tensor:
     """The seed, for `tf.random.stateless_*`, of the stream `key` at one value of a counter."""
     return tf.stack([tf.cast(key, tf.int32), tf.cast(counter, tf.int32)])

@@ -185,6 +185,12 @@ def bounded(space: Box) -> np.ndarray:
     return (space.low.astype(np.float64) > -_HUGE) & (space.high.astype(np.float64) < _HUGE)
 
 
+def unit_bounds(space: Box) -> tuple[np.ndarray, np.ndarray]:
+    """What -1 and 1 in an agent's units stand for. An element that lacks a bound is not scaled."""
+    low, high = (bound.astype(np.float64) for bound in (space.low, space.high))
+    return np.where(bounded(space), low, -1.0), np.where(bounded(space), high, 1.0)
+
+
 def brief(space: object) -> str:
     """A space on one short line, for messages."""
     text = " ".join(str(space).split())

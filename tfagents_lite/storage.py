@@ -1,12 +1,15 @@
 """Write files so that a crash leaves either the old or the new one, and version what is stored."""
 
 import contextlib
+import csv
 import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from tfagents_lite.errors import InputError, first_line
 
@@ -39,6 +42,12 @@ def current(path: Path) -> Path:
     return old if old.exists() and not path.exists() else path
 
 
+def remove_all_versions(path: Path) -> None:
+    """Also what a crash within `replacing` has left, which `current` would bring back."""
+    for version in (_beside(path, "old"), _beside(path, "partial"), path):
+        remove(version)
+
+
 def remove(path: Path) -> None:
     """Delete a file or folder if it is there."""
     if path.is_dir() and not path.is_symlink():
@@ -52,6 +61,35 @@ def write_versioned(path: Path, content: Mapping[str, Any]) -> None:
     with replacing(path) as scratch:
         text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2)
         scratch.write_text(text + "\n", encoding="utf-8")
+
+
+@contextlib.contextmanager
+def csv_writer(path: Path) -> Iterator[Any]:
+    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+        yield csv.writer(stream)
+
+
+def require_folder(folder: Path) -> None:
+    """It need not exist yet."""
+    if any(place.is_file() for place in (folder, *folder.parents)):
+        raise InputError(f"{folder} is a file, or lies under one. Choose a folder.")
+
+
+@contextlib.contextmanager
+def locked(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
+    """Make a folder, and hold it against other processes."""
+    lock = filelock.FileLock(folder / ".lock", wait_seconds)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"Another process is writing {folder}. Stop it, or wait for it.") from None
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another.") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def save_figure(figure: Any, path: Path) -> None:

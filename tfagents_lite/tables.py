@@ -35,7 +35,6 @@ class TextTable:
     header: list[str]
     rows: list[list[str]]
     lines: list[int]
-    has_header: bool = True  # if not, the columns are named 1, 2 and so on
 
     @property
     def keys(self) -> list[str]:
@@ -215,7 +214,7 @@ def _squared(path: Path, written: list[str], body: list[tuple[int, list[str]]]) 
                 f"{path}, line {line}: there are {len(row)} cells for {len(header)} columns. "
                 "Mend or remove that row."
             )
-    return TextTable(path, header, rows, lines, has_header)
+    return TextTable(path, header, rows, lines)
 
 
 def _filled_width(row: list[str]) -> int:

@@ -11,6 +11,7 @@ import tfagents_lite as tfl
 from tests.support import ROOT, assert_same_arrays, learned_state, python
 from tfagents_lite.cli import sweep, train_flags
 from tfagents_lite.experiments.runners import Outcome
+from tfagents_lite.experiments.search import is_poor
 from tfagents_lite.experiments.sweep import Needs, Sweep
 
 
@@ -33,10 +34,8 @@ class Pretending:
         for step in range(1, 9):
             rows.append(f"{step},{score}\n")
             (trial.folder / "metrics.csv").write_text("".join(rows))
-            if trial.judge:
-                trial.judge.report(score, step)
-                if trial.judge.should_prune():
-                    return Outcome("pruned")
+            if trial.judge and is_poor(trial.judge, trial.folder):
+                return Outcome("pruned")
         return Outcome("done")
 
 
@@ -68,7 +67,7 @@ def test_the_manuals_config_files_plan_their_trials(tmp_path):
         flags = ["--config", str(tmp_path / "sweep.toml")]
         plan = sweep._plan(*train_flags.read_options(flags, sweep._parser))
         sizes.append((plan.size, next(plan.groups()).name))
-    name = "Pendulum-v1/learning_rate=0.001,hidden_units=64x64,env_args.g=9.81"
+    name = "Pendulum-v1/env_args.g=9.81,hidden_units=64x64,learning_rate=0.001"
     assert sizes == [(40, name), (30, "Pendulum-v1")]
 
 
@@ -82,6 +81,7 @@ def test_the_manuals_config_files_plan_their_trials(tmp_path):
         ("", "--ray nowhere", "HOST:PORT"),
         ("[grid]\nlerning_rate = [1]", "", "Did you mean learning_rate"),
         ("[grid]\ndiscount = [0.5, 2]", "", "discount must be"),
+        ("[grid]\nn_step = [1, 2]", "--n-step 3", "both set and varied"),
         ("[grid]\nseed = [1, 2]", "", "Use --seeds"),
         ("[grid]\nbuffer_size = [100, 1]", "--num-envs 2", "cannot hold"),
         ("[space]\nlearning_rate = {low = 0, high = 1, log = true}", "", "low above 0"),
@@ -127,5 +127,6 @@ def test_a_sweep_survives_a_signal_and_a_failed_trial(tmp_path, monkeypatch, run
     alone.fit(verbose=False)
     assert_same_arrays(learned_state(alone), learned_state(tfl.load(good)))
 
-    code, _, errors = run(f"{flags} --discount 0.5")
-    assert code == 2 and "began with discount" in errors
+    for change in ("discount 0.5", "steps 100", "eval_episodes 2"):
+        code, _, errors = run(f"{flags} --{change}")
+        assert code == 2 and f"began with {change.split()[0]}" in errors

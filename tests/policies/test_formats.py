@@ -29,7 +29,7 @@ def test_the_manuals_pipelines_give_the_agents_actions(tmp_path, monkeypatch):
     np.testing.assert_array_equal(names["on_device"], expected)
     assert np.mean(names["explored"] == expected) > 0.6
     controller.save("controller.keras")
-    layers = {"SavedPolicy": type(controller.layers[-1])}
+    layers = {"SavedPolicy": tfl.SavedPolicy}
     stored = keras.saving.load_model("controller.keras", custom_objects=layers)
     exported = tf.saved_model.load("controller")
     for model in (controller.predict, stored, exported.serve):
@@ -120,7 +120,7 @@ def test_litert_warns_where_float32_is_too_coarse(tmp_path, caplog):
 def test_the_export_command_numbers_versions_and_replaces_nothing_else(run, result_of):
     agent = small("DQN", Counting)
     agent.save("run")
-    made = [result_of("export run --format serving")["path"] for _ in range(2)]
+    made = [result_of("export run --format serving")["out"] for _ in range(2)]
     assert made == ["run/serving/1", "run/serving/2"]
     assert agent.export("run/serving", format="serving") == Path("run/serving/3")
     assert tfl.load_policy(made[1]).act([1.0]) == agent.act([1.0])

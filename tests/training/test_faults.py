@@ -1,16 +1,19 @@
 """Whatever stops a run, its last checkpoint stays whole and leads to the unbroken run's weights."""
 
 import contextlib
+import itertools
 import resource
 import shutil
 import signal
 
 import keras
+import numpy as np
 import pytest
 
 import tfagents_lite as tfl
 from benchmarks import faults
 from tests.support import Counting, Failing, assert_same_arrays, learned_state, small
+from tfagents_lite.training import checkpoints
 
 PERIODS = {"eval_every": 10, "checkpoint_every": 20, "steps": 60}
 
@@ -91,3 +94,20 @@ def test_a_run_killed_at_random_moments_loses_nothing(tmp_path, monkeypatch):
     landed, differences = faults.try_case("dqn", 2, 0, tmp_path)
     assert landed.total() == 2 and differences == []
     assert list(tmp_path.glob("cache/*/xla_compile_cache*"))
+
+
+def test_no_flipped_bit_of_a_header_goes_unnoticed(tmp_path):
+    checkpoints.write(tmp_path, 1, {"weights": np.arange(4096, dtype=np.float32).reshape(64, 64)})
+    (file,) = tmp_path.glob("*.npz")
+    whole = file.read_bytes()
+    start = whole.rindex(b"NUMPY")
+    for place, bit in itertools.product(range(start, start + 70), range(8)):
+        file.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << bit]) + whole[place + 1 :])
+        assert checkpoints.read(file, quiet=True) is None
+
+
+def test_a_break_in_the_episodes_is_remembered_until_it_is_dealt_with(tmp_path):
+    agent = small("DQN", lambda: Counting(9))
+    agent.save(tmp_path)
+    tfl.load(tmp_path, env=lambda: Counting(9, offset=5)).save(tmp_path)
+    assert tfl.load(tmp_path, env=lambda: Counting(9, offset=5)).envs.broke_episodes

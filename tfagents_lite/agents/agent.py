@@ -71,6 +71,7 @@ class Agent(abc.ABC):
     policy: Policy
     optimizer: Adam
     feed: Feed
+    critic: Any = None  # of states, for search
     pilot: Pilot | None = None  # acts for the on-policy agents
 
     def __init__(
@@ -175,6 +176,7 @@ class Agent(abc.ABC):
         simulations: int | None = None,
     ) -> Evaluation:
         """Play whole episodes with the deterministic policy. Training is not affected."""
+        self.policy.require_free()
         episodes = read_count("episodes", episodes, at_least=1)
         tree_search = None if search is None else self._searches.get(search, simulations)
         seed = read_count("seed", seed, at_least=0)
@@ -233,7 +235,8 @@ class Agent(abc.ABC):
     @property
     def steps(self) -> int:
         """Environment steps taken so far, summed over all environments."""
-        return int(self.clock.step)
+        callback = self.envs.callback if self.policy.is_held else None
+        return callback.counter if callback else int(self.clock.step)
 
     # What an algorithm writes. All but `build` are traced into a graph, without AutoGraph.
 
@@ -270,13 +273,17 @@ class Agent(abc.ABC):
         return self.feed.due()
 
     def update(self) -> dict[str, tf.Tensor]:
+        batch = self._next_batch()
+        if self.config.normalize_rewards:
+            batch = batch._replace(reward=self.reward_scale(batch.reward))
+        return self.learn(batch)
+
+    def _next_batch(self) -> Any:
         self._optimizers.follow_schedule()
         batch = self.feed.next_batch()
         if not transfer.freezes_encoder(self.config):
             self.encoder.update(batch.observation, batch.weight > 0)
-        if self.config.normalize_rewards:
-            batch = batch._replace(reward=self.reward_scale(batch.reward))
-        return self.learn(batch)
+        return batch
 
     def learn(self, batch: Any) -> dict[str, tf.Tensor]:
         """Use what the feed handed out. Replace this to make several `train_step`s of it."""
@@ -330,8 +337,7 @@ class Agent(abc.ABC):
 
     def models(self) -> dict[str, Any]:
         """What is kept of the best evaluation: the policy, and the critic that search needs."""
-        critic = getattr(self, "critic", None)
-        scale = {"critic": critic, "reward_scale": self.reward_scale} if critic else {}
+        scale = {"critic": self.critic, "reward_scale": self.reward_scale} if self.critic else {}
         return {"policy": self.policy, **scale}
 
     def describe(self) -> dict[str, Any]:

@@ -18,8 +18,9 @@ from tfagents_lite.demonstrations.feed import DemonstrationFeed, Lesson, demonst
 from tfagents_lite.graphs import Program, counter, repeat_while
 from tfagents_lite.losses.policies import weighted_mean
 from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.training.loop import CHUNK_SECONDS
 
-_CHUNK_SECONDS, _CHUNK_UPDATES = 0.25, 50
+_CHUNK_UPDATES = 50
 _FEWEST_STALE_UPDATES = 100  # with few demonstrations, an epoch is a single noisy update
 _FEWEST_STEPS_A_ROW = 50_000
 
@@ -81,9 +82,7 @@ class Clone(Agent):
         started, start = self.steps > 0, time.perf_counter()
         self._swap(started)
         self.feed.shuffle(int(self.epochs))
-        while (
-            self.steps < stop and self.feed.due() and time.perf_counter() < start + _CHUNK_SECONDS
-        ):
+        while self.steps < stop and self.feed.due() and time.perf_counter() < start + CHUNK_SECONDS:
             self._learn(tf.constant(stop, tf.int64))
         if not self.feed.due():
             self._end_epoch()
@@ -117,10 +116,7 @@ class Clone(Agent):
         clock, last_update = self.clock, self.clock.updates + _CHUNK_UPDATES
 
         def learn() -> None:
-            self._optimizers.follow_schedule()
-            batch = self.feed.next_batch()
-            if not transfer.freezes_encoder(self.config):
-                self.encoder.update(batch.observation, batch.weight > 0)
+            batch = self._next_batch()
             self.metrics.add(self.train_step(batch))
             clock.step.assign_add(tf.math.count_nonzero(batch.weight))
             clock.updates.assign_add(1)

@@ -43,10 +43,7 @@ class SAC(Agent):
         self.optimizer = self.make_optimizer(self.actor.trainable_variables)
 
         twins = networks.twin_critics(self.spaces.action_size)
-        twins_optimizer = self.make_optimizer(
-            twins.trainable_variables, config.critic_learning_rate
-        )
-        self.critics = TwinCritics(twins, twins_optimizer)
+        self.critics = TwinCritics(twins, self.make_optimizer, config.critic_learning_rate)
 
         self.log_temperature = keras.Variable(math.log(config.temperature), dtype="float32")
         self.temperature_optimizer = self.make_optimizer([self.log_temperature])

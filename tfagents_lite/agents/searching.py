@@ -36,7 +36,7 @@ class Searches:
         if key not in self._made:
             config = dataclasses.replace(agent.config, simulations=key[1])
             # A critic of relative rewards cannot be set beside the rewards that a search finds.
-            absolute = hasattr(agent, "critic") and not getattr(config, "relative_reward", False)
+            absolute = agent.critic is not None and not getattr(config, "relative_reward", False)
             self._made[key] = TreeSearch(
                 agent.policy, self._value if absolute else None, config, key[0]
             )

@@ -38,10 +38,7 @@ class TD3(Agent):
         self.optimizer = self.make_optimizer(self.actor.trainable_variables)
 
         twins = networks.twin_critics(size)
-        twins_optimizer = self.make_optimizer(
-            twins.trainable_variables, config.critic_learning_rate
-        )
-        self.critics = TwinCritics(twins, twins_optimizer)
+        self.critics = TwinCritics(twins, self.make_optimizer, config.critic_learning_rate)
 
         memory = config.noise_memory if config.noise == "ou" else 0
         self.noise = ActionNoise((config.num_envs, size), config.noise_std, memory)

@@ -15,8 +15,7 @@ from tfagents_lite import seeds, state
 from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.finetuning import ActorConfig
-from tfagents_lite.configs.pixels import FRAME_SETTINGS
-from tfagents_lite.configs.settings import read_settings, settings_of
+from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks import own
 from tfagents_lite.networks.critics import TwinCritics
@@ -24,12 +23,6 @@ from tfagents_lite.networks.target import TargetNetwork
 from tfagents_lite.spaces import Spaces
 from tfagents_lite.training import checkpoints, run_folder
 
-# The settings that weights would not fit without, or would mean something else under
-_SHAPE = (
-    *("hidden_units", "activation", "normalize_observations", "dueling", "action_mask"),
-    *("recurrent", "recurrent_units", "context", "context_encoder", "workday_pair", "signed_log"),
-    *("cnn", "center_frames", "frame_skip", *FRAME_SETTINGS),
-)
 _TEACHER_EPISODES = 100
 
 _log = logging.getLogger(__name__)
@@ -62,7 +55,7 @@ def inherited(agent_class: Any, run: Path, given: Mapping[str, Any]) -> dict[str
             f"{agent_class.__name__} cannot start from {run}, a run of {kind}. Give one of its own "
             "kind. Only clone, ppo, reinforce and actor-critic can start from each other."
         )
-    shared = description["settings"].keys() & settings_of(own_class).keys() & set(_SHAPE)
+    shared = description["settings"].keys() & set(own_class.SHAPE)
     stored = read_settings(own_class, {name: description["settings"][name] for name in shared})
     for name, value in read_settings(own_class, given).items():
         if name == "frame_size" and value:
@@ -81,7 +74,7 @@ def start_from_runs(agent: Any) -> None:
         if pilot and pilot.teacher:
             pilot.teacher.copy_student()
             if pilot.distillation and config.teacher_return is None:
-                seed = seeds.derive(config.seed, "teacher") // 2
+                seed = seeds.first_episode(config.seed, "teacher")
                 played = agent.evaluate(_TEACHER_EPISODES, seed)
                 pilot.distillation.teacher_return.assign(played.mean_return)
         if fresh is not None:
@@ -134,7 +127,7 @@ def _read(agent: Any, run: Path) -> tuple[dict[str, Any], state.Arrays]:
 
 
 def _shares_critic(agent: Any, arrays: state.Arrays) -> bool:
-    return hasattr(agent, "critic") and "critic/0" in arrays
+    return agent.critic is not None and "critic/0" in arrays
 
 
 def _take_critic(agent: Any, arrays: state.Arrays) -> None:

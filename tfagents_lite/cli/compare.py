@@ -28,8 +28,9 @@ def report(folders: Sequence[Path], out: Path, episodes: Any = None) -> dict[str
     """Print the table and draw the curves. Return what --json shows of them."""
     from tfagents_lite.experiments import comparison, plots
 
+    found = comparison.configurations(folders)
     with process.without_noise():
-        table = comparison.compare(*folders, episodes=episodes)
+        table = comparison.scores_of(found, episodes)
     for env, rows in table.groupby("env"):
         print(f"{env}\n{'IQM':>10}  {'95% interval':<21}{'runs':>5}{'steps':>12}  configuration")
         for row in rows.itertuples():
@@ -37,7 +38,7 @@ def report(folders: Sequence[Path], out: Path, episodes: Any = None) -> dict[str
             label = plots.shortened(row.configuration) + ("" if row.finished else " (unfinished)")
             print(f"{row.iqm:>10.5g}  {interval:<21}{row.runs:>5}{row.steps:>12,}  {label}")
     try:
-        plots.draw_comparison(table, comparison.learning_curves(*folders), out)
+        plots.draw_comparison(table, comparison.curves_of(found), out)
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}. Give --out.") from None
     process.log.info("The learning curves are in %s", out)

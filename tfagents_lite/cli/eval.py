@@ -30,6 +30,8 @@ def run(arguments: Sequence[str]) -> None:
     search = read_settings(FineTuningConfig, given)
     if "simulations" in search and "search" not in search:
         raise InputError("--simulations needs --search, such as --search 0.9.")
+    if search and snapshot is not None:
+        raise InputError("Give --search or --snapshot, not both.")
     settings = read_settings(Config, options)
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Give a run folder or an exported policy.")

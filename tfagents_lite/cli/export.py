@@ -29,7 +29,7 @@ def run(arguments: Sequence[str]) -> None:
                 made = formats.write(source, out, format)
             except OSError as error:
                 raise InputError(f"{out} cannot be written: {error.strerror or error}.") from None
-        result |= {"path": str(made), "format": format}
+        result |= {"out": str(made), "format": format}
         print(f"Wrote {made}")
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfagents_lite import storage
 from tfagents_lite.cli import process
 from tfagents_lite.cli.flags import Parser
 from tfagents_lite.configs.settings import read_count, read_settings, settings_of
@@ -49,8 +50,7 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _require_writable(out: Path, targets: list[Path], file: Path | None, overwrite: bool) -> None:
-    if any(place.is_file() for place in (out, *out.parents)):
-        raise InputError(f"{out} is a file, or lies under one. Choose a folder for the results.")
+    storage.require_folder(out)
     for target in filter(Path.exists, targets):
         if file and file.exists() and target.samefile(file):
             raise InputError(f"The results would replace the input {file}. Choose another --out.")

@@ -4,6 +4,7 @@ Nothing here may run a TensorFlow operation, since a fork would lose the threads
 """
 
 import importlib
+import signal
 
 from tfagents_lite.cli import process
 
@@ -11,3 +12,4 @@ process.set_up()
 process.import_tensorflow()
 process.agent_class("ppo")
 importlib.import_module("matplotlib.figure")
+signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it must outlast the trials while they save

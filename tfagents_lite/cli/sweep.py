@@ -63,6 +63,8 @@ def _plan(agent: str, options: dict[str, Any]) -> Plan:
         raise InputError("--candidates needs a table named space in the --config file.")
     drawn = options.pop("candidates", _CANDIDATES if space else 1)
     seeds = read_count("seeds", options.pop("seeds", 1 if space else _SEEDS), at_least=1)
+    if options.get("init") and "env" not in options:
+        options["env"] = train.in_earlier_task(Path(options["init"]), options)["env"]
     envs = options.pop("env", default_env(agent))
     envs = list(dict.fromkeys(map(str, envs if isinstance(envs, list) else [envs])))
     if not envs:

@@ -83,7 +83,7 @@ def check(agent_name: str, options: dict[str, Any]) -> Checked:
     from tfagents_lite.envs import lookup, making
 
     init = options.get("init")
-    settings = _in_earlier_task(Path(init), options) if init else dict(options)
+    settings = in_earlier_task(Path(init), options) if init else dict(options)
     env = str(settings.pop("env", default_env(agent_name)))
     wanted, threads = settings.pop("preset", presets.AUTO), settings.pop("threads", None)
     family = agent_name if agent_name in registry.AGENTS else registry.agent_class(agent_name).name
@@ -102,7 +102,7 @@ def new(agent_name: str, options: dict[str, Any]) -> Any:
     return process.agent_class(agent_name)(env, preset=preset, **settings)
 
 
-def _in_earlier_task(run: Path, options: dict[str, Any]) -> dict[str, Any]:
+def in_earlier_task(run: Path, options: dict[str, Any]) -> dict[str, Any]:
     """--init keeps the run's environment and its arguments, unless another one is named."""
     from tfagents_lite.envs import lookup
 

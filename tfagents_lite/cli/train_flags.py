@@ -15,11 +15,9 @@ from tfagents_lite.configs.settings import settings_of
 from tfagents_lite.errors import InputError
 from tfagents_lite.training import run_folder
 
-_TASK_ENVS = {"planner-td3": "District-v0", "shaping": "ThrowingArm-v0"}
-
 
 def default_env(agent: str) -> str:
-    return _TASK_ENVS.get(agent, "CartPole-v1")
+    return registry.config_class(agent).DEFAULT_ENV
 
 
 def read_options(
@@ -86,8 +84,10 @@ def add_run_flags(parser: Parser, agent: str) -> None:
     )
     add("--json", action="store_true", help="Print the result as one JSON object.")
     shared, settings = settings_of(Config), settings_of(registry.config_class(agent))
-    pixels = settings_of(PixelSettings)
-    parser.add_settings("settings of every agent", (settings[n] for n in shared if n not in pixels))
+    pixels, unused = settings_of(PixelSettings), registry.config_class(agent).UNUSED
+    parser.add_settings(
+        "settings of every agent", (settings[n] for n in shared if n not in (*pixels, *unused))
+    )
     parser.add_settings(
         f"settings of {agent}", (s for s in settings.values() if s.name not in shared)
     )

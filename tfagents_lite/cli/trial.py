@@ -1,20 +1,18 @@
 """One trial of a sweep: train.py in a process of its own, with its output in train.log."""
 
 import contextlib
-import math
 import os
 import sys
 import traceback
 from typing import Any
 
-import filelock
 import numpy as np
 
+from tfagents_lite import storage
 from tfagents_lite.cli import process, train, xla_cache
 from tfagents_lite.errors import InputError, TrainingError, first_line
 from tfagents_lite.experiments.journal import JOURNAL
 from tfagents_lite.experiments.runners import Outcome, Trial
-from tfagents_lite.experiments.runs import score_of
 from tfagents_lite.training import run_folder
 
 LOG = "train.log"
@@ -30,12 +28,11 @@ def run(trial: Trial) -> Outcome:
     np.random.seed()  # or forks would all draw the same numbers from NumPy's global stream
     process.set_up()
     try:
-        trial.folder.mkdir(parents=True, exist_ok=True)
+        with storage.locked(trial.folder, _LOCK_SECONDS):
+            pass
         with (trial.folder / LOG).open("a") as log:
             for descriptor in (1, 2):
                 os.dup2(log.fileno(), descriptor)
-        with filelock.FileLock(trial.folder / run_folder.LOCK, _LOCK_SECONDS):
-            pass
         return _train(trial)
     except KeyboardInterrupt:
         return Outcome("interrupted", "It was stopped by a signal.")
@@ -56,21 +53,18 @@ def _train(trial: Trial) -> Outcome:
         agent = train.new(trial.agent, options)
     import keras
 
-    pruned = []
-
     def judge(_: int, row: dict[str, Any]) -> None:
         config = agent.config
         done = (
             row["episodes"] >= config.episodes if config.episodes else row["step"] >= config.steps
         )
-        if trial.judge and not (done or math.isnan(score_of(row))):
-            trial.judge.report(score_of(row), row["step"])
-            if trial.judge.should_prune():
-                pruned.append(row["step"])
-                agent.policy.stop_training = True
+        if trial.judge and not done:
+            from tfagents_lite.experiments.search import is_poor
+
+            agent.policy.stop_training = is_poor(trial.judge, trial.folder)
 
     with contextlib.closing(agent):
         train.fit(
             agent, trial.folder, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=judge)]
         )
-    return Outcome("pruned" if pruned else "done")
+    return Outcome("pruned" if agent.policy.stop_training else "done")

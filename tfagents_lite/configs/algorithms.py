@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tfagents_lite.configs.base import Activation, ReplayConfig
+from tfagents_lite.configs.base import Activation, Config, ReplayConfig
 from tfagents_lite.configs.finetuning import FineTuningConfig, critic_init, critic_warmup
 from tfagents_lite.configs.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class DQNConfig(ReplayConfig):
+    SHAPE = (*Config.SHAPE, "dueling")
+
     train_every: int = 4
     max_grad_norm: float | None = 10.0
 

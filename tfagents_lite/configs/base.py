@@ -1,7 +1,7 @@
 """The settings that agents share."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from tfagents_lite.configs.pixels import ATARI_SETTINGS, FRAME_SETTINGS, PixelSettings
 from tfagents_lite.configs.settings import setting, settings_of
@@ -16,6 +16,14 @@ class Config(PixelSettings):
 
     # The settings that say which task this is. An exported policy carries them.
     ENVIRONMENT = ("env_args", "max_episode_steps", "action_mask", *FRAME_SETTINGS, *ATARI_SETTINGS)
+
+    # Those that weights would not fit without, or would mean something else under.
+    SHAPE: ClassVar[tuple[str, ...]] = (
+        *("hidden_units", "activation", "normalize_observations", "action_mask"),
+        *("cnn", "center_frames", "frame_skip", *FRAME_SETTINGS),
+    )
+    UNUSED: ClassVar[tuple[str, ...]] = ()  # shared settings that this agent would ignore
+    DEFAULT_ENV: ClassVar[str] = "CartPole-v1"
 
     # The run
     seed: int = setting(0, "Seed of all randomness in the run.", at_least=0)
@@ -92,6 +100,8 @@ class Config(PixelSettings):
     def __post_init__(self) -> None:
         for name, field in settings_of(type(self)).items():
             object.__setattr__(self, name, field.read(getattr(self, name)))
+            if name in self.UNUSED and getattr(self, name) != field.default:
+                raise InputError(f"This agent has no use for {name}. Drop it.")
         if self.frame_size is not None:
             if len(self.frame_size) not in (1, 2):
                 raise InputError(f"frame_size must be a height and a width, got {self.frame_size}.")

@@ -27,6 +27,8 @@ def read_config_file(path: Path) -> dict[str, Any]:
         if "format_version" in content and isinstance(content.get("settings"), dict):
             named = {key: content[key] for key in ("agent", "env") if content.get(key)}
             content = named | content["settings"]
+            if content.get("ray") != "local":
+                content.pop("ray", None)  # a stored address is not joined on the file's word
         return _table((key.strip().lower().replace("-", "_"), v) for key, v in content.items())
     except (ValueError, RecursionError) as error:
         kind = "JSON" if is_json else "TOML"

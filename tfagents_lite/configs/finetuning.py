@@ -12,6 +12,8 @@ from tfagents_lite.errors import InputError
 class ActorConfig(Config):
     """Settings of agents whose policy is a distribution. One can start from another's run."""
 
+    SHAPE = (*Config.SHAPE, "recurrent", "recurrent_units", "context", "context_encoder")
+
     recurrent: bool = setting(False, "Give the actor a GRU in place of its hidden layers.")
     recurrent_units: int = setting(128, "Width of that GRU.", at_least=1, at_most=65_536)
     context: tuple[str, ...] = setting(
@@ -35,6 +37,8 @@ class ActorConfig(Config):
 
 @dataclass(frozen=True, kw_only=True)
 class CloneConfig(ActorConfig):
+    UNUSED = ("normalize_rewards",)
+
     steps: int | None = setting(  # type: ignore[assignment]
         None, "Train on this many demonstrated steps; none for as many as epochs.", at_least=0
     )

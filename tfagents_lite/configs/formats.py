@@ -8,5 +8,4 @@ Format = Literal["saved-model", "serving", "litert"]
 
 
 def check_format(name: str) -> Format:
-    name = "saved-model" if str(name).lower() == "savedmodel" else name
     return Setting("format", Format, optional=False, default=None).read(name)

@@ -14,6 +14,10 @@ HIGHEST_PRICE = 10.0
 class PlannerTD3Config(Config):
     """Weights are relative to that of a kWh of ramping."""
 
+    SHAPE = (*Config.SHAPE, "workday_pair")
+    UNUSED = ("normalize_rewards", "hidden_units", "activation", "normalize_observations")
+    DEFAULT_ENV = "District-v0"
+
     steps: int = 8_760
     eval_every: int = 730
     eval_episodes: int = 0  # it is judged online, and an episode is the whole data set
@@ -91,11 +95,16 @@ class FocusSettings:
 class ShapingConfig(Config):
     """An episode is one throw. Rounds are whole, so `steps` may be passed."""
 
+    SHAPE = (*Config.SHAPE, "signed_log")
+    UNUSED = ("normalize_rewards", "normalize_observations")
+    DEFAULT_ENV = "ThrowingArm-v0"
+
     episodes: int | None = 117_000
     eval_every: int = 1  # so after each round
     eval_episodes: int = 1_000
     checkpoint_every: int | None = 1
     learning_rate: float = 3e-3
+    normalize_observations: bool = False  # it scales them itself
 
     round_throws: int = setting(11_700, "Throws in each round.", at_least=40, at_most=200_000)
     pool_size: int = setting(120_000, "Throws that the pool holds.", at_least=1, at_most=5_000_000)

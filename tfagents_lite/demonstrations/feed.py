@@ -14,7 +14,7 @@ from tfagents_lite.demonstrations.episodes import Demonstrations, column_of, col
 from tfagents_lite.demonstrations.logged import read_logged
 from tfagents_lite.errors import InputError
 from tfagents_lite.graphs import counter
-from tfagents_lite.spaces import MASK, Observation, Spaces, bounded, brief
+from tfagents_lite.spaces import MASK, Observation, Spaces, brief, unit_bounds
 from tfagents_lite.state import SEALED, Arrays
 
 _ROWS_AT_ONCE = 4096  # when a whole split is scored
@@ -178,10 +178,7 @@ def _agent_action(action: np.ndarray, space: Any) -> np.ndarray:
         return action.astype(np.float32)
     if not isinstance(space, Box):
         return action.astype(np.int64) - np.ravel(space.start)
-    low, high = (
-        np.where(bounded(space), bound.astype(np.float64), unit).ravel()
-        for bound, unit in ((space.low, -1.0), (space.high, 1.0))
-    )
+    low, high = map(np.ravel, unit_bounds(space))
     return (
         (2 * action.astype(np.float64) - high - low) / np.where(high > low, high - low, 1)
     ).astype(np.float32)

@@ -14,10 +14,10 @@ from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_count, read_settings
 from tfagents_lite.demonstrations.episodes import Demonstrations, column_of
 from tfagents_lite.envs import lookup, making
+from tfagents_lite.envs.batch import LONGEST_EPISODE
 from tfagents_lite.envs.pools import time_limit
 from tfagents_lite.envs.reader import find_mask
 from tfagents_lite.errors import InputError
-from tfagents_lite.policies.lookahead import LONGEST_ROLLOUT
 from tfagents_lite.spaces import Spaces
 
 Player = Callable[[Any, Any], Any]  # of an observation and its mask, for one episode
@@ -47,9 +47,9 @@ def record(
             if not isinstance(env, gym.Env):
                 raise InputError(f"Recording needs a gymnasium.Env, got {type(env).__name__}.")
             stack.callback(env.close)
-        limit = config.max_episode_steps or time_limit(env) or LONGEST_ROLLOUT
+        limit = config.max_episode_steps or time_limit(env) or LONGEST_EPISODE
         columns = collections.defaultdict(list)
-        first_seed = seeds.derive(seed, "record") // 2  # not the episodes that eval.py plays
+        first_seed = seeds.first_episode(seed, "record")  # not the episodes that eval.py plays
         for episode in range(episodes):
             for row in _play(env, _player(env, policy), first_seed + episode, limit):
                 for name, value in {"episode": episode, **row}.items():

@@ -13,6 +13,7 @@ from tfagents_lite.spaces import Observation, Spaces
 from tfagents_lite.state import Arrays
 
 EPISODE_LOG_SIZE = 4096  # the loop returns to Python once this many episodes have ended
+LONGEST_EPISODE = 10_000  # steps that are played where the environment has no time limit
 
 
 class Episode(NamedTuple):

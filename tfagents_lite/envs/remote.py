@@ -83,7 +83,7 @@ class RayPool(SpreadPool):
         self._actors = [self._new_actor() for _ in self._shares]
 
     def _new_actor(self) -> Any:
-        return self._actor.remote(tuple(map(os.path.abspath, sys.path)))
+        return self._actor.remote(tuple(map(os.path.abspath, sys.path)), os.getcwd())
 
     def _ask(self, requests: dict[int, Request]) -> dict[int, Any]:
         calls = {w: self._actors[w].answer.remote(*request) for w, request in requests.items()}
@@ -101,7 +101,7 @@ class RayPool(SpreadPool):
             self._actors[worker] = self._new_actor()
             try:
                 self._rebuild(worker, request)
-                return self._call(worker, *request)
+                return self._call(worker, *self._without_lost(worker, request))
             except self._ray.exceptions.RayError as error:
                 cause = type(error).__name__
         raise TrainingError(f"Remote environment {worker} died {_ATTEMPTS + 1} times ({cause})")
@@ -119,23 +119,34 @@ class RayPool(SpreadPool):
                 call("assign", attribute)
             resetting = request[0] == "reset" and place in pickle.loads(request[1])
             episode = None if resetting else self._episodes.get(index)
-            if episode and not _replays(episode, call):
+            if episode and not self._replays(episode, call):
                 _log.warning("Its episode did not come back to where it was, so that is cut short.")
                 self._lost.add(index)
-                call("reset", episode.seed)
+
+    def _without_lost(self, worker: int, request: Request) -> Request:
+        """An action that was chosen for a lost episode may not be legal in its replacement."""
+        if request[0] != "step":
+            return request
+        actions = pickle.loads(request[1]).items()
+        kept = {at: action for at, action in actions if at * self._count + worker not in self._lost}
+        return "step", pickle.dumps(kept)
 
     def _call(self, worker: int, method: str, argument: bytes) -> Any:
         reply = self._ray.get(self._actors[worker].answer.remote(method, argument))
         return raised({worker: pickle.loads(reply)})[worker]
 
-
-def _replays(episode: _Episode, call: Callable[[str, Any], Any]) -> bool:
-    if len(episode.actions) > LONGEST_REPLAY:
-        return False
-    observation, ended = call("reset", episode.seed)[0], False
-    for action in episode.actions:
-        if ended:
+    def _replays(self, episode: _Episode, call: Callable[[str, Any], Any]) -> bool:
+        if len(episode.actions) > LONGEST_REPLAY:
             return False
-        observation, _, terminated, truncated, _ = call("step", action)
-        ended = terminated or truncated
-    return data_equivalence(observation, episode.observation, exact=True)
+        observation, ended = call("reset", episode.seed)[0], False
+        try:
+            for action in episode.actions:
+                if ended:
+                    return False
+                observation, _, terminated, truncated, _ = call("step", action)
+                ended = terminated or truncated
+        except self._ray.exceptions.RayError:
+            raise
+        except Exception:  # such as an old action that is now illegal
+            return False
+        return data_equivalence(observation, episode.observation, exact=True)

@@ -154,7 +154,7 @@ class EnvSource:
         if config.env_backend == "compiled" != backend:
             raise InputError(
                 f"{self.name or 'The environment'} has no compiled twin with these arguments "
-                "(twins take no env_args, workers, ray or render). Set env_backend to auto."
+                "(such as env_args, workers, ray, render or frames). Set env_backend to auto."
             )
         if backend == "compiled" and (config.env_backend == "gymnasium" or config.spread):
             raise InputError("This is a compiled environment. Drop env_backend, workers and ray.")

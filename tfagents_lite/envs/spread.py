@@ -67,7 +67,7 @@ class SpreadPool(abc.ABC):
             shares.setdefault(index % count, {})[index // count] = argument
         requests = {worker: (method, pickle.dumps(share)) for worker, share in shares.items()}
         replies = raised(self._ask(requests))
-        return {index: replies[index % count][index // count] for index in arguments}
+        return {index: replies[index % count].get(index // count) for index in arguments}
 
 
 def raised(replies: dict[int, Any]) -> dict[int, Any]:
@@ -88,6 +88,7 @@ class ProcessPool(SpreadPool):
         self._stop_workers()
 
     def _start_workers(self) -> None:
+        self._in_disorder = False
         command = [sys.executable, "-m", "tfagents_lite.envs.worker"]
         variables = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
         self._workers: list[Any] = [
@@ -97,7 +98,13 @@ class ProcessPool(SpreadPool):
         self._stop_workers = weakref.finalize(self, _stop_workers, self._workers)
 
     def _ask(self, requests: dict[int, Request]) -> dict[int, Any]:
-        replies = {}
+        if self._in_disorder:  # an answer is missing or unread, so start again
+            self._stop_workers()
+            self._start_workers()
+            raised(
+                self._ask({worker: ("make", share) for worker, share in enumerate(self._shares)})
+            )
+        replies, self._in_disorder = {}, True
         try:
             for worker, request in requests.items():
                 pickle.dump(request, self._workers[worker].stdin)
@@ -107,6 +114,7 @@ class ProcessPool(SpreadPool):
         except (EOFError, OSError, pickle.UnpicklingError):
             code = self._workers[worker].wait()
             raise TrainingError(f"Environment worker {worker} died with exit code {code}") from None
+        self._in_disorder = False
         return replies
 
 

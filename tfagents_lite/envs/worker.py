@@ -1,5 +1,6 @@
 """What holds environments in another process: behind its standard streams, or as a Ray actor."""
 
+import contextlib
 import io
 import os
 import pickle
@@ -16,7 +17,9 @@ from tfagents_lite.envs.pools import INFO_KEYS, LocalPool
 class Worker:
     """Answers a `SpreadPool`. Modules are also looked for in `import_paths`."""
 
-    def __init__(self, import_paths: tuple[str, ...] = ()):
+    def __init__(self, import_paths: tuple[str, ...] = (), directory: str = "."):
+        with contextlib.suppress(OSError):  # another node need not have it
+            os.chdir(directory)
         sys.path.extend(path for path in import_paths if path not in sys.path)
         self.pool: LocalPool | None = None
 

@@ -45,10 +45,14 @@ def compare(*folders: Folder, episodes: int | None = None) -> pd.DataFrame:
     `iqm` is of the last policies' mean returns, and `low` and `high` bound its 95% bootstrap
     interval. Each return is the run's last evaluation, or that of `episodes` played now.
     """
+    return scores_of(configurations(folders), episodes)
+
+
+def scores_of(found: list[Configuration], episodes: int | None) -> pd.DataFrame:
     if episodes is not None:
         episodes = read_count("episodes", episodes, at_least=1)
     rows = []
-    for env, label, finished, runs in _configurations(folders):
+    for env, label, finished, runs in found:
         returns = np.array([_last_return(run, episodes) for run in runs])
         steps = int(np.median([run.rows[-1]["step"] for run in runs]))
         rows.append((env, label, finished, len(runs), steps, *map(float, iqm_interval(returns))))
@@ -60,9 +64,13 @@ def compare(*folders: Folder, episodes: int | None = None) -> pd.DataFrame:
 
 def learning_curves(*folders: Folder) -> pd.DataFrame:
     """As `compare`, for the returns logged at each `step` that all a configuration's runs span."""
+    return curves_of(configurations(folders))
+
+
+def curves_of(found: list[Configuration]) -> pd.DataFrame:
     columns = ["env", "configuration", "finished", "step", "iqm", "low", "high"]
     rows = []
-    for env, label, finished, runs in _configurations(folders):
+    for env, label, finished, runs in found:
         logged = [np.array([(row["step"], score_of(row)) for row in run.rows]) for run in runs]
         curves = [kept.T for points in logged if len(kept := points[~np.isnan(points[:, 1])])]
         if curves:
@@ -90,7 +98,7 @@ def iqm_interval(returns: np.ndarray) -> tuple[float, float, float]:
     return iqm(returns), low, high
 
 
-def _configurations(folders: Sequence[Folder]) -> list[Configuration]:
+def configurations(folders: Sequence[Folder]) -> list[Configuration]:
     runs = find_runs([Path(folder) for folder in folders])
     peers: dict[tuple[str, str], list[tuple[Run, dict[str, Any]]]] = {}
     for run in runs:
@@ -103,12 +111,18 @@ def _configurations(folders: Sequence[Folder]) -> list[Configuration]:
         differing = [n for n in names if len({repr(s.get(n)) for _, s in members}) > 1]
         for run, settings in members:
             label = " ".join([agent, *(f"{n}={spelled(settings.get(n))}" for n in differing)])
-            groups.setdefault((env, label, run.finished), []).append(run)
+            group = groups.setdefault((env, label, run.finished), [])
+            if twin := next((other for other in group if other.outcome == run.outcome), None):
+                _log.warning("%s repeats %s, so it is left out.", run.folder, twin.folder)
+            else:
+                group.append(run)
     return [Configuration(*key, members) for key, members in sorted(groups.items())]
 
 
 def _settings(run: Run) -> dict[str, Any]:
     settings = {k: v for k, v in run.description["settings"].items() if k not in _INCIDENTAL}
+    if "demos" in settings:  # a clone's steps follow from its epochs and its seed's split
+        settings.pop("steps", None)
     arguments = {f"env_args.{k}": v for k, v in settings.pop("env_args", {}).items()}
     return settings | arguments | {"network": _fingerprint(run.description.get("network"))}
 

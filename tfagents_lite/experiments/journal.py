@@ -1,14 +1,11 @@
 """What a sweep has done so far: sweep.json, and trials.csv for people."""
 
 import contextlib
-import csv
 import math
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-import filelock
 
 from tfagents_lite import storage
 from tfagents_lite.errors import InputError
@@ -20,6 +17,7 @@ from tfagents_lite.training import run_folder
 from tfagents_lite.training.rows import read_rows
 
 JOURNAL, TABLE = "sweep.json", "trials.csv"
+_GOALS = ("steps", "episodes")
 
 
 class Journal:
@@ -31,8 +29,7 @@ class Journal:
     """
 
     def __init__(self, folder: Path, agent: str):
-        if any(place.is_file() for place in (folder, *folder.parents)):
-            raise InputError(f"{folder} is a file, or lies under one. Choose a folder for --out.")
+        storage.require_folder(folder)
         if (folder / run_folder.CONFIG).exists():
             raise InputError(f"{folder} holds one run. Give the sweep a folder of its own.")
         self.folder, self._agent, self._lock = folder, agent, threading.RLock()
@@ -40,29 +37,18 @@ class Journal:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        lock = filelock.FileLock(self.folder / ".lock", blocking=False)
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"Another sweep is writing {self.folder}. Wait for it.") from None
-        except OSError as error:
-            raise InputError(f"{self.folder} cannot be written: {error.strerror}.") from None
-        try:
+        with storage.locked(self.folder):
             self._read()
             self.write()
             yield
-        finally:
-            lock.release()
 
     def require_same(self, name: str, options: dict[str, Any]) -> None:
         """Refuse to go on with a run under other settings."""
         if name in self.trials and (self.folder / name / run_folder.CONFIG).exists():
             before = self.trials[name]["options"]
-            for key in sorted(
-                (before.keys() | options.keys()) - {*run_folder.RESUMABLE, "threads"}
-            ):
-                if before.get(key) != options.get(key):
+            for key in sorted((before.keys() | options.keys()) - {"threads", "checkpoint_every"}):
+                further = key in _GOALS and (options.get(key) or 0) > self._goal(name, key)
+                if before.get(key) != options.get(key) and not further:
                     raise InputError(
                         f"{self.folder / name} began with {key} {before.get(key)}, not "
                         f"{options.get(key)}. Keep the sweep's settings, or choose another --out."
@@ -72,7 +58,7 @@ class Journal:
         entry = self.trials.get(name)
         if not (entry and (self.folder / name / run_folder.CONFIG).exists()):
             return False
-        same_goal = all(entry["options"].get(k) == options.get(k) for k in ("steps", "episodes"))
+        same_goal = all(entry["options"].get(k) == options.get(k) for k in _GOALS)
         return entry["status"] == "pruned" or (entry["status"] == "done" and same_goal)
 
     def note(self, trial: Trial, options: dict[str, Any], varied: Choice, outcome: Outcome) -> None:
@@ -102,12 +88,10 @@ class Journal:
                 results = (entry[key] for key in ("status", "steps", "return", "error"))
                 options = entry["options"]
                 rows.append([name, options["env"], options["seed"], *chosen, *results])
-            with (
-                storage.replacing(self.folder / TABLE) as scratch,
-                scratch.open("w", newline="", encoding="utf-8") as stream,
-            ):
-                cells = ([as_text(x) if isinstance(x, str) else x for x in row] for row in rows)
-                csv.writer(stream).writerows(cells)
+            with storage.csv_writer(self.folder / TABLE) as writer:
+                writer.writerows(
+                    [as_text(x) if isinstance(x, str) else x for x in row] for row in rows
+                )
 
     def add_candidate(self, search: str, space: dict[str, Any], choice: Choice) -> int:
         """Return its number."""
@@ -116,6 +100,10 @@ class Journal:
             drawn["candidates"].append(choice)
             self.write()
             return len(drawn["candidates"]) - 1
+
+    def _goal(self, name: str, unit: str) -> float:
+        """Less one, so that a goal which is only spelled out now counts as no change."""
+        return (run_folder.read_config(self.folder / name)["settings"][unit] or math.inf) - 1
 
     def _read(self) -> None:
         file = self.folder / JOURNAL

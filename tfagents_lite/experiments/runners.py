@@ -59,7 +59,6 @@ class LocalRunner:
 
     def __init__(self, train: Train, cores: int, preload: str):
         self._train, self.cores = train, cores
-        self._running: set[Any] = set()
         self._interrupted = False
         multiprocessing.set_forkserver_preload([preload])
 
@@ -74,20 +73,17 @@ class LocalRunner:
         with outcomes:
             with sender:
                 child.start()
-            self._running.add(child)
-            if self._interrupted:
-                child.terminate()
-            child.join()
-            self._running.discard(child)
+            while child.is_alive():
+                if self._interrupted:  # again and again, since a new process may not listen yet
+                    child.terminate()
+                child.join(0.2)
             with contextlib.suppress(EOFError):
                 if outcomes.poll():
                     return outcomes.recv()
         return Outcome("died", f"Its process died with exit code {child.exitcode}.")
 
     def interrupt(self) -> None:
-        running, self._interrupted = list(self._running), True
-        for child in running:
-            child.terminate()
+        self._interrupted = True
 
 
 def _report(train: Train, trial: Trial, sender: Any) -> None:
@@ -118,7 +114,9 @@ class RayRunner:
         return max(int(min(self.cores // jobs, *filter(None, sizes), self.cores)), 1)
 
     def run(self, trial: Trial) -> Outcome:
-        task = self._task.options(num_cpus=trial.options["threads"]).remote(trial)
+        task = self._task.options(
+            num_cpus=min(trial.options["threads"], self.threads_for_one_of(1))
+        ).remote(trial)
         self._running.add(task)
         if self._interrupted:
             self._ray.cancel(task)

@@ -6,6 +6,7 @@ import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ class Run:
         settings, last = self.description["settings"], self.rows[-1]
         unit, column = ("episodes", "episodes") if settings.get("episodes") else ("steps", "step")
         return last.get(column, 0) >= (settings.get(unit) or 0) or self._stopped_early()
+
+    @cached_property
+    def outcome(self) -> str:
+        """The same for a copy of the run, or a repeat of its seed, which is no further evidence."""
+        return repr((self.description["settings"].get("seed"), list(map(score_of, self.rows))))
 
     def _stopped_early(self) -> bool:
         for file in sorted((self.folder / run_folder.CHECKPOINTS).glob("step-*.npz"))[-1:]:
@@ -63,7 +69,7 @@ def find_runs(folders: Sequence[Path]) -> list[Run]:
         if not found:
             raise InputError(f"{folder} holds no run with a row in its {run_folder.METRICS}.")
         for run in found:
-            runs.setdefault((run.description["id"], run.rows[-1]["step"]), run)
+            runs.setdefault(run.folder.resolve(), run)
     return list(runs.values())
 
 

@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import threading
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -45,16 +46,15 @@ class Search:
 
     def tell(self, candidate: optuna.Trial, first_run: Path, score: float, pruned: bool) -> None:
         """`score` is NaN if the candidate failed. Only first seeds are judged as they go."""
-        rows = [row for row in read_rows(first_run / METRICS) if not math.isnan(score_of(row))]
+        scores = logged_scores(first_run)
         states = optuna.trial.TrialState
         with self._lock:
-            for row in rows:
-                candidate.report(score_of(row), int(row["step"]))
+            report(candidate, scores)
             if pruned or math.isnan(score):
                 self._study.tell(candidate, state=states.PRUNED if pruned else states.FAIL)
             else:
                 self._study.tell(candidate, score)
-                grace = int(_GRACE * rows[-1]["step"])
+                grace = int(_GRACE * len(scores))
                 self._study.pruner = optuna.pruners.MedianPruner(_UNPRUNED_CANDIDATES, grace)
 
     def _is_listed(self, name: str) -> bool:
@@ -66,3 +66,21 @@ class Search:
             return json.loads(candidate.suggest_categorical(name, list(map(json.dumps, entry))))
         whole = isinstance(entry["low"], int)
         return (candidate.suggest_int if whole else candidate.suggest_float)(name, **entry)
+
+
+def is_poor(judge: optuna.Trial, run: Path) -> bool:
+    """By all of the run's rows, those from before a resume included."""
+    report(judge, logged_scores(run))
+    return judge.should_prune()
+
+
+def logged_scores(run: Path) -> list[float]:
+    return [x for x in map(score_of, read_rows(run / METRICS)) if not math.isnan(x)]
+
+
+def report(candidate: optuna.Trial, scores: list[float]) -> None:
+    """By their number, since the steps of the rows differ with num_envs and between rounds."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about those that it knows already
+        for number, score in enumerate(scores, 1):
+            candidate.report(score, number)

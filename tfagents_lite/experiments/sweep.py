@@ -48,7 +48,7 @@ class Plan:
 
     def groups(self) -> Iterator["Group"]:
         for env in self.envs:
-            for point in variation.grid_points(self.grid):
+            for point in variation.grid_points(dict(sorted(self.grid.items()))):
                 label = ",".join(f"{name}={variation.spelled(v)}" for name, v in point.items())
                 parts = [variation.folder_name(text) for text in (env, label) if text]
                 yield Group("/".join(parts), env, point)
@@ -70,8 +70,16 @@ class Sweep:
             raise InputError(f"That is {plan.size:,} trials, and a sweep takes {MOST_TRIALS:,}.")
         if both := plan.grid.keys() & plan.space.keys():
             raise InputError(f"{both.pop()} is in both grid and space. Keep one.")
+        fixed = {*plan.options, *(f"env_args.{key}" for key in plan.options.get("env_args", ()))}
+        if both := (plan.grid.keys() | plan.space.keys()) & (fixed - {"env_args"}):
+            raise InputError(f"{both.pop()} is both set and varied. Keep one.")
         self._plan, self._check = plan, check
         self.journal = Journal(folder.absolute(), plan.agent)
+        for entry in self.journal.trials.values():
+            if entry["steps"] and (odd := entry["varied"].keys() ^ {*plan.grid, *plan.space}):
+                raise InputError(
+                    f"{folder} varies other settings ({odd.pop()}). Choose another --out."
+                )
         self.names: list[str] = []  # of the trials that were run, or had been
         self._stopping = threading.Event()
         if len({group.name for group in plan.groups()}) < len(list(plan.groups())):
@@ -83,6 +91,8 @@ class Sweep:
         plan = self._plan
         tasks = plan.size // len(plan.seeds) if plan.space else plan.size
         self._jobs = min(jobs or max(runner.cores // plan.options.get("threads", 1), 1), tasks)
+        if plan.space and not jobs:  # a search learns only from candidates that have ended
+            self._jobs = min(self._jobs, max(tasks // 4, 2))
         self._runner = runner
         _log.info(
             "%s trials, %d at a time, in %s", f"{plan.size:,}", self._jobs, self.journal.folder

@@ -43,7 +43,9 @@ def read_space(table: Any, config_class: type) -> dict[str, Any]:
 def applied(options: Mapping[str, Any], choice: Choice) -> dict[str, Any]:
     settings = {name: value for name, value in choice.items() if not name.startswith(_ARGUMENT)}
     arguments = {name.removeprefix(_ARGUMENT): choice[name] for name in choice.keys() - settings}
-    merged = dict(options.get("env_args", {})) | dict(sorted(arguments.items()))
+    merged = (
+        options.get("env_args", {}) | settings.get("env_args", {}) | dict(sorted(arguments.items()))
+    )
     return {**options, **settings, **({"env_args": merged} if merged else {})}
 
 

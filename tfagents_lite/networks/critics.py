@@ -1,5 +1,6 @@
 """The pair of action-value critics that SAC and TD3 learn."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -13,8 +14,10 @@ from tfagents_lite.networks.target import TargetNetwork
 class TwinCritics:
     """A model from features and actions to two values [B, 2], with its target and optimiser."""
 
-    def __init__(self, network: keras.Model, optimizer: Adam):
-        self.network, self.optimizer = network, optimizer
+    def __init__(
+        self, network: keras.Model, make_optimizer: Callable[..., Adam], rate: float | None
+    ):
+        self.network, self.optimizer = network, make_optimizer(network.trainable_variables, rate)
         self.target = TargetNetwork(network)
 
     def values(self, features: list[tf.Tensor], action: tf.Tensor) -> tf.Tensor:

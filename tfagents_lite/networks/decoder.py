@@ -6,7 +6,7 @@ import tensorflow as tf
 from gymnasium.spaces import Box, MultiBinary
 
 from tfagents_lite.networks.base import SpacesLayer
-from tfagents_lite.spaces import bounded
+from tfagents_lite.spaces import unit_bounds
 
 
 @keras.saving.register_keras_serializable("tfagents_lite")
@@ -29,10 +29,7 @@ class ActionDecoder(SpacesLayer):
 
 def _into_box(action: tf.Tensor, space: Box) -> tf.Tensor:
     dtype = np.float32 if np.can_cast(space.dtype, np.float32) else np.float64
-    low, high = (
-        np.where(bounded(space), bound.astype(np.float64), unit)
-        for bound, unit in ((space.low, -1.0), (space.high, 1.0))
-    )
+    low, high = unit_bounds(space)
     centre, half_width = (np.asarray(x / 2, dtype) for x in (high + low, high - low))
     action = tf.cast(action, dtype) * half_width + centre
     if not np.issubdtype(space.dtype, np.floating):

@@ -1,12 +1,11 @@
 """Write an exported policy in the form that its destination takes."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import filelock
 
 from tfagents_lite import storage
 from tfagents_lite.configs.formats import check_format
@@ -43,8 +42,7 @@ def write(source: Path, out: Path, format: str) -> Path:
         return _copy(source, out)
     if out.is_file() or (out / "saved_model.pb").exists():
         raise InputError(f"{out} is a file or one policy. Give a folder for numbered versions.")
-    out.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(out / ".lock"):
+    with storage.locked(out, wait_seconds=60):
         versions = [int(path.name) for path in out.iterdir() if path.name.isdecimal()]
         return _copy(source, out / str(max(versions, default=0) + 1))
 
@@ -52,7 +50,11 @@ def write(source: Path, out: Path, format: str) -> Path:
 def _copy(source: Path, out: Path) -> Path:
     out.parent.mkdir(parents=True, exist_ok=True)
     with storage.replacing(out) as scratch:
-        shutil.copytree(storage.current(source), scratch, copy_function=shutil.copyfile)
+        original = storage.current(source)
+        before = original.stat()
+        shutil.copytree(original, scratch, copy_function=shutil.copyfile)
+        if not os.path.samestat(before, original.stat()):
+            raise InputError(f"Training replaced {source} while it was copied. Export again.")
     return out
 
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.envs.batch import LONGEST_EPISODE
 from tfagents_lite.envs.simulators import Branch, Simulator
 from tfagents_lite.spaces import Observation
 from tfagents_lite.state import Arrays
-
-LONGEST_ROLLOUT = 10_000  # steps, where the environment has no time limit
 
 
 def on_arrays(function: Callable[[Observation], Any], policy: Any) -> Callable[[Arrays], Any]:
@@ -44,7 +43,7 @@ def roll_out(
 ) -> np.ndarray:
     """What `play`, a policy's method `on_arrays`, earns from each branch. They stay as they are."""
     returns, playing = np.zeros(len(branches)), np.arange(len(branches))
-    for step in range(LONGEST_ROLLOUT):
+    for step in range(LONGEST_EPISODE):
         if not len(playing):
             break
         actions, memory = play(observation)

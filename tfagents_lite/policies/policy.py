@@ -49,8 +49,16 @@ class Policy(keras.Model):
         finally:
             _held.reset(token)
 
+    @property
+    def is_held(self) -> bool:
+        return _held.get() is self
+
+    def get_weights(self) -> Any:
+        self.require_free()
+        return super().get_weights()
+
     def require_free(self) -> None:
-        if _held.get() is self:
+        if self.is_held:
             raise InputError(
                 "The environment calls the agent that is training in it, whose weights XLA holds. "
                 "Set jit_compile=False, or let it call a copy."

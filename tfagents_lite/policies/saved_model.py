@@ -21,6 +21,7 @@ _SEED = "_seed"
 def export_policy(policy: Policy, folder: Path, environment: Mapping[str, Any]) -> None:
     """Write the SavedModel, with a description of its spaces and of its `environment`."""
     require_replaceable(folder)
+    policy.require_free()
     root = tf.Module()
     root.weights = [variable.value for variable in policy.variables]
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -4,10 +4,10 @@ Sealed arrays, such as the frames of image replay, are written once, into `segme
 """
 
 import contextlib
+import errno
 import logging
 import re
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +20,16 @@ _KEPT = 2  # the newest, and one to fall back on
 _NAME = re.compile(r"step-(\d+)\.npz")
 _SEALED_NAME = re.compile(rf".*/{SEALED}(\d+-[0-9a-f]{{8}})")
 _SEGMENTS = "segments"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, RuntimeError, OSError)
+# A refused or failed read is no damage: falling back would cost a checkpoint that is whole.
+_DAMAGE = (zipfile.BadZipFile, KeyError)
 
 _log = logging.getLogger(__name__)
 
 
 def write(folder: Path, step: int, arrays: Arrays) -> None:
     folder.mkdir(exist_ok=True)
+    for leftover in folder.rglob(".*.partial"):  # first, since the disk may be nearly full
+        leftover.unlink()
     own = {"format_version": np.array(storage.FORMAT_VERSION), **arrays}
     for name, file in _segment_files(folder, list(arrays)).items():
         if not file.exists():
@@ -82,9 +85,9 @@ def _prune(folder: Path, step: int) -> None:
     found = listed(folder)
     kept = [file for at, file in found.items() if at <= step][:_KEPT]
     # A later one can only be a damaged one that the run has fallen back from.
-    unused = {*found.values(), *folder.glob(".*.partial"), *folder.glob(f"{_SEGMENTS}/*")}
+    unused = {*found.values(), *folder.glob(f"{_SEGMENTS}/*")}
     for file in kept:
-        with contextlib.suppress(*_DAMAGE), zipfile.ZipFile(file) as archive:
+        with contextlib.suppress(Exception), zipfile.ZipFile(file) as archive:
             names = [name.removesuffix(".npy") for name in archive.namelist()]
             unused -= set(_segment_files(folder, names).values())
     for file in sorted(unused - set(kept), reverse=True):  # checkpoints before their segments
@@ -104,12 +107,26 @@ def _write_archive(path: Path, arrays: Arrays, compression: int) -> None:
 def _read_segment(path: Path) -> np.ndarray:
     try:
         return _read_archive(path)["frames"]
-    except (zipfile.BadZipFile, zlib.error, EOFError):
+    except zipfile.BadZipFile:
         with contextlib.suppress(OSError):
             path.unlink()  # or no later checkpoint would write it again
         raise
 
 
 def _read_archive(path: Path) -> Arrays:
-    with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
-        return dict(archive)
+    arrays = {}
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for name in archive.namelist():
+                with archive.open(name) as member:
+                    array = np.lib.format.read_array(member, allow_pickle=False)
+                    if member.read(1):  # the checksum is tested only at a member's end
+                        raise ValueError(f"{name} is longer than its header says")
+                arrays[name.removesuffix(".npy")] = array
+    except Exception as error:  # a flipped bit can end as nearly any error of a parser
+        if isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EINVAL):
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+        if isinstance(error, MemoryError):
+            raise
+        raise zipfile.BadZipFile(first_line(error)) from None
+    return arrays

@@ -13,9 +13,9 @@ from tfagents_lite.errors import InputError
 class Curriculum(keras.callbacks.Callback):
     """Moves a parameter of the environment from `start` towards `end`, by `factor` at a time.
 
-    After each evaluation period it plays `episodes`. If a share `level` of them earn more than
-    `success_return`, it moves the parameter. That is an attribute of the environment; of a
-    compiled one, a `tf.Variable`. Its value is checkpointed, so a resumed run goes on from it.
+    After each evaluation period it plays `episodes`. If a share `success_level` of them earn
+    more than `success_return`, it moves the parameter. That is an attribute of the environment; of
+    a compiled one, a `tf.Variable`. Its value is checkpointed, so a resumed run goes on from it.
 
     The history of `fit` gains the parameter's value and `success_rate`.
     """
@@ -27,7 +27,7 @@ class Curriculum(keras.callbacks.Callback):
         end: float,
         *,
         factor: float = 1.5,
-        level: float = 0.6,
+        success_level: float = 0.6,
         success_return: float = 0.0,
         episodes: int = 100,
     ):
@@ -38,7 +38,9 @@ class Curriculum(keras.callbacks.Callback):
             )
         self.parameter, self.start, self.end = parameter, start, end
         self.factor = Setting("factor", float, False, None, above=1).read(factor)
-        self.level = Setting("level", float, False, None, above=0, at_most=1).read(level)
+        self.success_level = Setting("success_level", float, False, None, above=0, at_most=1).read(
+            success_level
+        )
         self.success_return = success_return
         self.episodes = read_count("episodes", episodes, at_least=1)
 
@@ -53,11 +55,11 @@ class Curriculum(keras.callbacks.Callback):
         agent = self._agent
         value = agent.env_parameters[self.parameter]
         returns = agent.evaluate(
-            self.episodes, seeds.derive("curriculum", agent.steps) // 2
+            self.episodes, seeds.first_episode("curriculum", agent.steps)
         ).returns
         rate = float(np.mean(np.greater(returns, self.success_return)))
         logs |= {self.parameter: value, "success_rate": rate}
-        if rate >= self.level and value != self.end:
+        if rate >= self.success_level and value != self.end:
             agent.set_env_parameter(self.parameter, tightened(value, self.end, self.factor))
             agent.record.forget_best()  # its return was earned on an easier task
 

@@ -7,12 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite.envs.batch import EnvBatch
+from tfagents_lite.envs.batch import LONGEST_EPISODE, EnvBatch
 from tfagents_lite.graphs import Program
 from tfagents_lite.policies.search import SearchingPlayer
 from tfagents_lite.spaces import Observation
-
-LONGEST_EPISODE = 10_000  # steps, where the environment has no time limit
 
 _log = logging.getLogger(__name__)
 

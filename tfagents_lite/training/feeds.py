@@ -39,12 +39,14 @@ class ReplayFeed:
     def __init__(self, config: ReplayConfig, spaces: Spaces, clock: Clock):
         self._config, self._clock = config, clock
         size, n_step, discount = config.buffer_size, config.n_step, config.discount
-        self.buffer = ReplayBuffer(size, n_step=n_step, discount=discount)
+        self.buffer: ReplayBuffer
         if config.prioritized:
             alpha, epsilon = config.priority_alpha, config.priority_epsilon
             self.buffer = PrioritizedReplayBuffer(
                 size, n_step=n_step, discount=discount, alpha=alpha, epsilon=epsilon
             )
+        else:
+            self.buffer = ReplayBuffer(size, n_step=n_step, discount=discount)
         images = spaces.pictures if config.env_backend == "gymnasium" else None
         self.buffer.build(_transition_spec(spaces), config.num_envs, images)
         self._delay = counter()  # steps spent on refilling replay that a checkpoint did not hold

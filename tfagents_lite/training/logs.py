@@ -23,9 +23,9 @@ class CsvLog:
     def __init__(self, path: Path, columns: Sequence[str], last_step: int):
         self.columns = columns
         kept = [row for row in read_rows(path) if row["step"] <= last_step]
-        with storage.replacing(path) as scratch, scratch.open("w", newline="") as stream:
-            csv.writer(stream).writerows([columns, *(self._cells(row) for row in kept)])
-        self._stream = path.open("a", newline="")
+        with storage.csv_writer(path) as writer:
+            writer.writerows([columns, *map(self._cells, kept)])
+        self._stream = path.open("a", newline="", encoding="utf-8")
 
     def append(self, rows: Iterable[Mapping[str, float]]) -> None:
         csv.writer(self._stream).writerows(map(self._cells, rows))

@@ -16,7 +16,7 @@ from tfagents_lite.training.clock import Clock
 from tfagents_lite.training.metrics import UpdateMetrics
 from tfagents_lite.transition import Transition
 
-_CHUNK_SECONDS = 0.25  # Python gets a turn this often, for signals and the progress bar
+CHUNK_SECONDS = 0.25  # Python gets a turn this often, for signals and the progress bar
 
 
 class Learner(Protocol):
@@ -79,7 +79,7 @@ class Loop:
             updates + self._chunk_updates,
             min(episodes or EPISODE_LOG_SIZE, EPISODE_LOG_SIZE),
         )
-        growth = _CHUNK_SECONDS / (time.perf_counter() - start)
+        growth = CHUNK_SECONDS / (time.perf_counter() - start)
         self._chunk_steps = _resized(self._chunk_steps, int(clock.step) - step, growth)
         self._chunk_updates = _resized(self._chunk_updates, int(clock.updates) - updates, growth)
 

@@ -106,15 +106,21 @@ class Recorder:
 
     def _write_checkpoint(self) -> None:
         step = int(self._agent.clock.step)
-        if not all(np.isfinite(weights).all() for weights in self._agent.policy.get_weights()):
-            raise TrainingError(f"The weights are NaN at step {step:,}. Try a lower learning_rate.")
-        checkpoints.write(self._folder / run_folder.CHECKPOINTS, step, state.snapshot(self._agent))
+        arrays = state.snapshot(self._agent)
+        parts = self._agent.parts()
+        learned = [n for n in parts if n == "policy" or "critic" in n or "optimizer" in n]
+        for name in learned:
+            if not all(np.isfinite(x).all() for x in state.within(arrays, name).values()):
+                raise TrainingError(
+                    f"The {name} holds NaN at step {step:,}. Try a lower learning_rate."
+                )
+        checkpoints.write(self._folder / run_folder.CHECKPOINTS, step, arrays)
 
     def _export_best(self) -> None:
         """Export the best weights only beside a checkpoint, so that the two always agree."""
         best, models = self._agent.record.best_weights, self._agent.models()
         if not best:  # it was forgotten, since the task has changed
-            storage.remove(self._folder / run_folder.BEST_POLICY)
+            storage.remove_all_versions(self._folder / run_folder.BEST_POLICY)
         elif best is not self._exported_best:
             latest = state.snapshot(models)
             state.restore(models, best)
@@ -127,6 +133,7 @@ class Recorder:
 
 @contextlib.contextmanager
 def recording(agent: Storable, folder: Path, *, overwrite: bool) -> Iterator[Recorder]:
+    agent.policy.require_free()
     description = agent.describe()  # first, since a refusal here should leave no folder
     with run_folder.writing(folder, description["id"], overwrite=overwrite):
         step = int(agent.clock.step)

@@ -7,14 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from tfagents_lite import storage
 from tfagents_lite.errors import InputError
 
 CONFIG, CHECKPOINTS, POLICY, BEST_POLICY = "config.json", "checkpoints", "policy", "best_policy"
 METRICS, EPISODES, TENSORBOARD, CURVE = "metrics.csv", "episodes.csv", "tensorboard", "curve.png"
-LOCK = ".lock"
 # What may differ between a run and its continuation without making it another run
 RESUMABLE = ("steps", "episodes", "eval_every", "eval_episodes", "checkpoint_every")
 _REPORTS = ("report", "district.csv")
@@ -44,8 +41,7 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 def require_writable(folder: Path, *, overwrite: bool, run_id: str | None = None) -> bool:
     """Refuse a folder where something would be lost. Return whether it holds run `run_id`."""
-    if any(place.is_file() for place in (folder, *folder.parents)):
-        raise InputError(f"{folder} is a file, or lies under one. Choose a folder for the run.")
+    storage.require_folder(folder)
     present = [name for name in _CONTENTS if (folder / name).exists()]
     if not present:
         return False
@@ -67,21 +63,11 @@ def require_writable(folder: Path, *, overwrite: bool, run_id: str | None = None
 def writing(folder: Path, run_id: str, *, overwrite: bool) -> Iterator[None]:
     """Hold the folder against other processes. Clear another run out of it, if that is allowed."""
     require_writable(folder, overwrite=overwrite, run_id=run_id)
-    lock = filelock.FileLock(folder / LOCK, blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"Another process is writing {folder}. Stop it, or wait for it.") from None
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another.") from None
-    try:
+    with storage.locked(folder):
         if not require_writable(folder, overwrite=overwrite, run_id=run_id):
             for name in _CONTENTS:  # the user's own files stay
-                storage.remove(storage.current(folder / name))
+                storage.remove_all_versions(folder / name)
         yield
-    finally:
-        lock.release()
 
 
 def new_numbered(parent: Path, label: str) -> Path:

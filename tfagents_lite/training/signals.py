@@ -7,7 +7,10 @@ from collections.abc import Iterator
 
 
 class StopRequest:
-    """Notes the first signal. A second raises KeyboardInterrupt at once, for a step that hangs."""
+    """Notes the first signal. A further Ctrl-C raises KeyboardInterrupt, for a step that hangs.
+
+    A further SIGTERM does not, since a scheduler and a sweep may each send one.
+    """
 
     def __init__(self) -> None:
         self.made = False
@@ -35,5 +38,15 @@ class StopRequest:
 
     def _receive(self, number: int, frame: object) -> None:
         repeated, self.made = self.made, True
-        if repeated or self._at_once:
+        if (repeated and number == signal.SIGINT) or (self._at_once and not repeated):
             raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def deferred() -> Iterator[None]:
+    """Let a first signal interrupt only after this block."""
+    request = StopRequest()
+    with request.listening():
+        yield
+    if request.made:
+        raise KeyboardInterrupt

@@ -13,9 +13,10 @@ from tfagents_lite.policies.policy import Policy
 from tfagents_lite.policies.search import SearchingPlayer, TreeSearch
 from tfagents_lite.spaces import Spaces
 from tfagents_lite.state import Arrays, within
+from tfagents_lite.training import signals
 from tfagents_lite.training.evaluation import Evaluation, Evaluator
 
-_PARAMETERS = "parameters"
+_PARAMETERS, _BROKEN = "parameters", "broken"
 
 _log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class Stage:
     def __init__(self, source: EnvSource):
         self._source = source
         self.name, self.first_env = source.name, source.first_env
-        self.envs: EnvBatch = source.for_training(seeds.derive(source.config.seed, "envs") // 2)
+        self.envs: EnvBatch = source.for_training(seeds.first_episode(source.config.seed, "envs"))
         self.spaces = self.envs.spaces
         self.max_episode_steps = self.envs.max_episode_steps
         self._evaluation_envs: dict[int, EnvBatch] = {}
@@ -52,12 +53,15 @@ class Stage:
         try:
             return evaluator(episodes, seed)
         finally:
-            self.restore(interrupted)
+            with signals.deferred():
+                self.restore(interrupted)
 
     def take_break(self) -> bool:
         """Whether open episodes were dropped since the last call. The first time, say so."""
         if not self.envs.healthy and not self.envs.compiled:  # training goes on after an exception
             self.envs.restore({})
+            for name, value in self.parameters.items():  # its workers may be new
+                self.envs.set_parameter(name, value)
         broke, self.envs.broke_episodes = self.envs.broke_episodes, False
         if broke and not self._warned:
             self._warned = True
@@ -74,12 +78,15 @@ class Stage:
 
     def snapshot(self) -> Arrays:
         parameters = {f"{_PARAMETERS}/{k}": np.array(v) for k, v in self.parameters.items()}
-        return self.envs.snapshot() | parameters
+        broken = {_BROKEN: np.array(True)} if self.envs.broke_episodes else {}
+        return self.envs.snapshot() | parameters | broken
 
     def restore(self, arrays: Arrays) -> None:
         for name, value in within(arrays, _PARAMETERS).items():
             self.set_parameter(name, value.item())
-        self.envs.restore({k: v for k, v in arrays.items() if not k.startswith(_PARAMETERS)})
+        own = (_PARAMETERS, _BROKEN)
+        self.envs.restore({k: v for k, v in arrays.items() if not k.startswith(own)})
+        self.envs.broke_episodes |= _BROKEN in arrays
 
     def close(self) -> None:
         for envs in {self.envs, *self._evaluation_envs.values()}:

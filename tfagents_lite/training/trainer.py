@@ -12,7 +12,6 @@ import keras
 from tfagents_lite import seeds, state
 from tfagents_lite.configs.base import Config
 from tfagents_lite.envs.batch import EnvBatch, Episode
-from tfagents_lite.training.curriculum import Curriculum
 from tfagents_lite.training.evaluation import Evaluation
 from tfagents_lite.training.metrics import UpdateMetrics
 from tfagents_lite.training.progress import ProgressDisplay
@@ -77,7 +76,7 @@ class Trainer:
         agent.policy.stop_training = False
         self.history = History()
         for callback in callbacks:
-            if isinstance(callback, Curriculum):
+            if hasattr(callback, "set_agent"):
                 callback.set_agent(agent)
         self._callbacks = keras.callbacks.CallbackList(
             [*callbacks, self.history], model=agent.policy, verbose=0, epochs=None, steps=None
@@ -155,7 +154,7 @@ class Trainer:
     def _evaluate(self) -> Evaluation | None:
         if self._config.eval_episodes:
             # Not eval.py's seeds: the best policy is not chosen on the episodes that test it.
-            seed = seeds.derive(self._config.seed, "evaluation") // 2
+            seed = seeds.first_episode(self._config.seed, "evaluation")
             with self._stop.abandoning():
                 return self._agent.evaluate(self._config.eval_episodes, seed)
         return None

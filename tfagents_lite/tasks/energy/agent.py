@@ -26,8 +26,7 @@ from tfagents_lite.tasks.energy.ledger import Ledger
 from tfagents_lite.tasks.energy.planner import Outlook, Zeta
 from tfagents_lite.tasks.energy.policy import PlannerPolicy
 from tfagents_lite.tasks.energy.replay import DayReplay
-
-_CHUNK_SECONDS = 0.25
+from tfagents_lite.training.loop import CHUNK_SECONDS
 
 _log = logging.getLogger(__name__)
 
@@ -115,7 +114,7 @@ class PlannerTD3(Agent):
                     self._learn_round()
             if ended:
                 self._forget_episode()
-            if time.perf_counter() > start + _CHUNK_SECONDS:
+            if time.perf_counter() > start + CHUNK_SECONDS:
                 break
 
     def figures(self) -> dict[str, float]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 STORES = ("cooling", "hot_water", "battery")
-COOLING, HOT_WATER, BATTERY = range(3)
+BATTERY = STORES.index("battery")
 WEATHER_LEADS = (0, 6, 12, 24)  # hours
 DAY_CLASSES = 3  # a workday, a Saturday, and a Sunday or holiday
 POWER_CURVE = ((0, 1), (0.8, 1), (1, 0.2))

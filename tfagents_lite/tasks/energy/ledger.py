@@ -1,6 +1,5 @@
 """The hours that a district has run, and the report on them."""
 
-import csv
 from array import array
 from pathlib import Path
 from typing import Any
@@ -99,5 +98,5 @@ class Ledger:
 
 
 def _write_csv(file: Path, rows: list[Any]) -> None:
-    with storage.replacing(file) as scratch, scratch.open("w", newline="") as stream:
-        csv.writer(stream).writerows(rows)
+    with storage.csv_writer(file) as writer:
+        writer.writerows(rows)

@@ -13,6 +13,7 @@ from tfagents_lite.configs.settings import read_count
 from tfagents_lite.configs.tasks import FocusSettings
 from tfagents_lite.envs.compiled import CompiledEnv
 from tfagents_lite.envs.hosted import Hosted
+from tfagents_lite.errors import InputError
 from tfagents_lite.tasks.focus import formulas
 from tfagents_lite.tasks.focus.cells import Scaling, coordinates_of, read_cells, star
 
@@ -112,6 +113,8 @@ def make_twin(
     data: Any = None, columns: Any = None, max_steps: int = STEPS, **settings: Any
 ) -> Focusing:
     """`data` is a file or an array of cells. Without it they are a synthetic star."""
+    for name in settings.keys() & {"agents", "episodes", "overlap"}:
+        raise InputError(f"{name} is a setting of BranchFocus, not of its environment. Drop it.")
     chosen = FocusSettings.of(**settings)
     data = star()[0] if data is None else data
     if isinstance(data, str | os.PathLike):

@@ -28,7 +28,7 @@ from tfagents_lite.tasks.focus.search import Finder
 
 _MOST_CELLS_TO_MERGE = 20_000
 _TOP_SHARES = {"published": 0.05, "mended": 0.08}  # of the cells, by which foci are compared
-_ARRAYS = ("mixing_", "entropy_range_", "branch_centres_")
+_ARRAYS = ("mixing_", "entropy_range_")
 
 
 class BranchFocus(TransformerMixin, BaseEstimator):
@@ -89,9 +89,6 @@ class BranchFocus(TransformerMixin, BaseEstimator):
             centres, variances, cells, settings.fraction, settings.method == "published"
         )
         self.mixing_ = self._merge(cells, settings, seed)
-        self.branch_centres_ = (
-            self.mixing_.T @ centres.mean(axis=0) * scaling.factor + scaling.offset
-        )
 
         scores = self.foci_.scores(cells, self.mixing_)
         spread = branches.entropy(scores)

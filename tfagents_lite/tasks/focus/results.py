@@ -1,6 +1,5 @@
 """What the focus command writes: a table, an annotated .h5ad, the fitted model and three plots."""
 
-import csv
 import math
 import shutil
 import warnings
@@ -54,11 +53,7 @@ def _write_table(model: Any, cells: Cells, scores: np.ndarray, file: Path) -> No
     columns = [
         f"{kind}_{number}" for kind in ("score", "share") for number in range(scores.shape[1])
     ]
-    with (
-        storage.replacing(file) as scratch,
-        scratch.open("w", newline="", encoding="utf-8") as stream,
-    ):
-        writer = csv.writer(stream)
+    with storage.csv_writer(file) as writer:
         writer.writerow(["cell", "branch", "pseudotime", *columns])
         for first in range(0, len(scores), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)

@@ -43,13 +43,10 @@ class Shaping(Agent):
     config: ShapingConfig
     feed: Any
 
-    def __init__(self, env: Any, **settings: Any):
-        super().__init__(env, **{"normalize_observations": False, **settings})
-
     def build(self, networks: NetworkBuilder) -> None:
         joints = math.prod(self.spaces.observation.shape or (0,)) // 2
-        if self.spaces.action.n != 2 * LEVELS**joints or self.config.normalize_observations:
-            raise InputError("Shaping learns ThrowingArm-v0, and scales its observations itself.")
+        if self.spaces.action.n != 2 * LEVELS**joints:
+            raise InputError("Shaping learns ThrowingArm-v0. Give that environment.")
         self.thrower = thrower = Thrower(networks, joints, self.config.signed_log)
         self.policy = Policy(self.encoder, thrower, Throw(self.spaces))
         self.optimizer = self.make_optimizer(thrower.mover.trainable_variables)

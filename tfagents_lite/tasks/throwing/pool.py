@@ -69,9 +69,6 @@ class Pool:
         target = (reward[rows] + 1) * self._config.discount ** throws.steps_left[rows, steps] - 1
         return Examples(throws.states[rows, steps], throws.levels[rows, steps], np.float32(target))
 
-    def truncate_episodes(self) -> None:
-        """It holds whole throws only."""
-
     def snapshot(self) -> Arrays:
         return {"validates": self._validates, **(self._throws._asdict() if self._throws else {})}
 
