@@ -54,7 +54,7 @@ TASKS = {
     "CartPole-v1": {
         "bar": 475,
         "eval_every": 4_000,
-        OURS: "ppo",
+        OURS: "dqn",
         "stable-baselines3": ("ppo", 100_000, ZOO_PPO),
         "sbx": ("ppo", 100_000, ZOO_PPO),
         "rejax": ("ppo", 100_000, REJAX_PPO),

@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 import os
@@ -19,6 +20,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job sta
 tf.config.threading.set_intra_op_parallelism_threads(1)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would look through all of TensorFlow
 
 
 @pytest.fixture

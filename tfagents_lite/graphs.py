@@ -1,6 +1,8 @@
 """Build and run the graphs that hold a whole loop."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import tensorflow as tf
@@ -51,23 +53,43 @@ class Program:
         body = (
             tf.function(function, signature, autograph=False, jit_compile=True) if xla else function
         )
-        traceable = tf.function(lambda *limits: body(*limits), signature, autograph=False)
-        # Loops traced for this executor stay functional, which is the only form it can run.
-        with tf.experimental.function_executor_type(_EXECUTOR):
-            self._graph = traceable.get_concrete_function()
-            self._graph.add_to_graph()
+        self._body, self._arguments = body, arguments
+        self._graph = _traced(lambda *limits: body(*limits), signature)
 
     def __call__(self, *arguments: int) -> list[tf.Tensor]:
-        tensors = [tf.constant(argument, tf.int64) for argument in arguments]
-        # A tf.function is handed to a thread pool, whereas a single eager operation runs in place.
-        try:
-            return tf.raw_ops.StatefulPartitionedCall(
-                args=tensors + self._graph.captured_inputs,
-                Tout=[output.dtype for output in self._graph.outputs],
-                f=self._graph,
-                executor_type=_EXECUTOR,
-            )
-        except tf.errors.UnknownError as error:
-            if "KeyboardInterrupt" in error.message:  # it came in TensorFlow's part of a callback
-                raise KeyboardInterrupt from None
-            raise
+        return _run(self._graph, [tf.constant(argument, tf.int64) for argument in arguments])
+
+    @contextlib.contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Meanwhile, compile it on another thread, by running it with zeros."""
+        # With no tensor in or out. Those would shift the numbers in the names of the graphs that
+        # are traced meanwhile, by which XLA finds programs on disk.
+        zeros = [0] * self._arguments
+        silent = _traced(lambda: self._body(*zeros)[:0], [])
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(_run, silent, [])
+            yield
+        running.result()
+
+
+def _traced(function: Callable[..., Any], signature: list[tf.TensorSpec]) -> Any:
+    # Loops traced for this executor stay functional, which is the only form it can run.
+    with tf.experimental.function_executor_type(_EXECUTOR):
+        graph = tf.function(function, signature, autograph=False).get_concrete_function()
+        graph.add_to_graph()
+    return graph
+
+
+def _run(graph: Any, arguments: list[tf.Tensor]) -> list[tf.Tensor]:
+    """A tf.function is handed to a thread pool, whereas a single eager operation runs in place."""
+    try:
+        return tf.raw_ops.StatefulPartitionedCall(
+            args=arguments + graph.captured_inputs,
+            Tout=[output.dtype for output in graph.outputs],
+            f=graph,
+            executor_type=_EXECUTOR,
+        )
+    except tf.errors.UnknownError as error:
+        if "KeyboardInterrupt" in error.message:  # it came in TensorFlow's part of a callback
+            raise KeyboardInterrupt from None
+        raise

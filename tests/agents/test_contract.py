@@ -54,7 +54,9 @@ def test_trains_saves_loads_and_exports_with_equal_actions(name, observation, ac
     def make():
         return Anything(OBSERVATIONS[observation], ACTIONS[action])
 
-    agent = small(name, make)
+    # Compiling is slow, so each agent and each observation space has it twice.
+    turn = AGENTS.index(name) + list(OBSERVATIONS).index(observation)
+    agent = small(name, make, jit_compile=turn % 3 == 0)
     untrained = agent.policy.network.get_weights()[0]
     agent.fit(33, verbose=False)
     assert not np.array_equal(agent.policy.network.get_weights()[0], untrained)

@@ -14,7 +14,7 @@ from tests.support import Counting, Failing, assert_same_arrays, learned_state, 
 from tfagents_lite.training import run_folder
 from tfagents_lite.training.evaluation import Evaluation
 
-PERIODS = {"eval_every": 10, "eval_episodes": 1, "checkpoint_every": 20}
+PERIODS = {"eval_every": 10, "eval_episodes": 1, "checkpoint_every": 20, "jit_compile": False}
 
 
 def column(path, name="step"):
@@ -71,7 +71,7 @@ def test_a_fault_leaves_a_checkpoint_and_resuming_doubles_no_row(tmp_path):
 
 @pytest.mark.parametrize("damage", ["cut", "flipped"])
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, caplog, damage):
-    agent = small("DQN", Counting, checkpoint_every=20)
+    agent = small("DQN", Counting, checkpoint_every=20, jit_compile=False)
     agent.fit(50, out=tmp_path, verbose=False)
     newest = tmp_path / "checkpoints" / "step-000000000050.npz"
     data = bytearray(newest.read_bytes())

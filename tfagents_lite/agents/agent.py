@@ -291,7 +291,9 @@ class Agent(abc.ABC):
 
     def prepare(self) -> None:
         """Compile what `advance` needs."""
-        self._loop = self._loop or Loop(self, self.envs, jit_compile=self.config.jit_compile)
+        if not self._loop:
+            with self._stage.compiling_evaluation(self.policy, self.config.eval_episodes):
+                self._loop = Loop(self, self.envs, jit_compile=self.config.jit_compile)
 
     def advance(self, stop: int) -> None:
         """Train for a moment, no further than step `stop`.

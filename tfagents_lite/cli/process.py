@@ -68,6 +68,7 @@ def import_tensorflow() -> Any:
     if "tensorflow" not in sys.modules:
         xla_cache.switch_on()
         with without_noise(), _importing_quickly(), _hidden(_OPTIONAL_FOR_KERAS):
+            importlib.import_module("tensorflow_probability")  # first, or it loads all of itself
             importlib.import_module("tensorflow")
     tf = sys.modules["tensorflow"]
     tf.get_logger().setLevel(logging.ERROR)

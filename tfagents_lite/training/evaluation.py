@@ -59,7 +59,7 @@ class Evaluator:
         self._player = player
         self._limit = envs.max_episode_steps or LONGEST_EPISODE
         xla = jit_compile and envs.compiled and not isinstance(player, SearchingPlayer)
-        self._program = Program(self._play_round, 1, xla=xla)
+        self.program = Program(self._play_round, 1, xla=xla)
         self._warned = False
 
     def __call__(self, episodes: int, seed: int) -> Evaluation:
@@ -68,7 +68,7 @@ class Evaluator:
         while len(returns) < episodes:
             count = min(self.envs.num_envs, episodes - len(returns))
             self.envs.begin(seed + len(returns))
-            playing, round_returns, round_lengths = (x.numpy() for x in self._program(count))
+            playing, round_returns, round_lengths = (x.numpy() for x in self.program(count))
             self.envs.raise_fault("during evaluation")
             returns += round_returns[:count].tolist()
             lengths += round_lengths[:count].tolist()

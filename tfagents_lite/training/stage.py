@@ -1,6 +1,7 @@
 """An agent's environments: those it trains in, and those it is evaluated in."""
 
 import logging
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,7 @@ class Stage:
         self._warned = False
         self.parameters: dict[str, float] = {}
 
-    def evaluate(
-        self, policy: Policy, episodes: int, seed: int, search: TreeSearch | None = None
-    ) -> Evaluation:
+    def _evaluator(self, policy: Policy, episodes: int, search: TreeSearch | None) -> Evaluator:
         count = self._source.evaluation_size(episodes)
         if count not in self._evaluation_envs:
             self._evaluation_envs[count] = self._source.for_evaluation(count) or self.envs
@@ -46,7 +45,17 @@ class Stage:
             player = SearchingPlayer(search, envs) if search else policy
             jit_compile = self._source.config.jit_compile
             self._evaluators[count, search] = Evaluator(player, envs, jit_compile=jit_compile)
-        evaluator = self._evaluators[count, search]
+        return self._evaluators[count, search]
+
+    def compiling_evaluation(self, policy: Policy, episodes: int) -> AbstractContextManager[None]:
+        if episodes and self.envs.compiled and self._source.config.jit_compile:
+            return self._evaluator(policy, episodes, None).program.compiling()
+        return nullcontext()
+
+    def evaluate(
+        self, policy: Policy, episodes: int, seed: int, search: TreeSearch | None = None
+    ) -> Evaluation:
+        evaluator = self._evaluator(policy, episodes, search)
         if evaluator.envs is not self.envs:
             return evaluator(episodes, seed)
         interrupted = self.snapshot()  # there is no other environment, so borrow the training one
@@ -106,14 +115,10 @@ class EmptyStage:
     def envs(self) -> EnvBatch:
         raise InputError(self._why)
 
-    def evaluate(self, *_: Any) -> Evaluation:
+    def _refuse(self, *_: Any) -> Any:
         raise InputError(self._why)
 
-    def set_parameter(self, *_: Any) -> None:
-        raise InputError(self._why)
-
-    def take_break(self) -> bool:
-        raise InputError(self._why)
+    compiling_evaluation = evaluate = set_parameter = take_break = _refuse
 
     def snapshot(self) -> Arrays:
         return self._arrays
