@@ -45,6 +45,7 @@ def test_an_own_agent_gets_the_command_line_checkpoints_and_export(tmp_path):
 def test_the_manuals_python_runs():
     names = run_python_blocks("docs/extending.md")
     assert names["agent"].network.layers[1] is names["network"]
+    np.testing.assert_array_equal(names["rewards"], np.ones((3, 32)))
     assert float(names["buffer"].priorities([0])[0]) == pytest.approx((1.95 + 1e-3) ** 0.6)
 
 

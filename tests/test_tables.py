@@ -66,3 +66,12 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         stream.truncate(tables.LARGEST_TABLE + 1)
     with pytest.raises(InputError, match="over 512 MiB"):
         tables.read_table(tmp_path / "huge.csv")
+
+
+def test_points_are_thousands_only_beside_decimal_commas(tmp_path):
+    for text, expected in [("3.000;0,5\n12;1,25", 3000), ("3.000;0.5\n12;1.25", 3)]:
+        (tmp_path / "table.csv").write_text(f"step;loss\n{text}\n")
+        assert read_table(tmp_path / "table.csv").numbers([0, 1]).tolist() == [
+            [expected, 0.5],
+            [12, 1.25],
+        ]

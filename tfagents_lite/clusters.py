@@ -17,6 +17,7 @@ LOCAL = "local"
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # whatever its name, this keeps Ray on loopback
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_worker_niceness": "0",  # at Ray's own 15, any other work on the machine starves them
 }
 _CONNECT_SECONDS = 5
 

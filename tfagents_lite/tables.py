@@ -8,6 +8,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,\s']*|[.,]\d+)([eE][-+]?\d+)?")
 _DECIMAL = re.compile(r"-?\d+(,\d+)?\s*")
 _DECIMAL_MARK = re.compile(r"-?\d*[.,]\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_POINTED = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")  # thousands, beside decimal commas
 _MISSING = ("na", "nan", "n/a", "#n/a", "null", "none", "inf", "-inf")
 _TOTALS = ("total", "totals", "sum", "grand_total")
 _INDEX_NAMES = ("", "index", "unnamed_0")
@@ -68,6 +70,8 @@ class TextTable:
         values = np.empty((len(self.rows), len(columns)))
         for position, column in enumerate(columns):
             cells = self.texts(column)
+            if self._has_decimal_commas and all(_POINTED.fullmatch(x) for x in cells if "." in x):
+                cells = [cell.replace(".", "") for cell in cells]
             try:
                 values[:, position] = list(map(float, cells))
             except ValueError:
@@ -77,6 +81,13 @@ class TextTable:
                 good |= [cell.lower() in ("", *_MISSING) for cell in cells]
             self.require(good, column, "a number")
         return values
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        cells = (cell.strip() for cell in itertools.chain(*self.rows[:_SAMPLE_LINES]))
+        return any(
+            "," in x and _DECIMAL.fullmatch(x) and not _THOUSANDS.fullmatch(x) for x in cells
+        )
 
     def _has_points(self, column: int) -> bool:
         """Whether a number in this column, or near the top of any, has a decimal point."""

@@ -69,7 +69,13 @@ def test_a_log_that_a_spreadsheet_saved_reads_the_same(tmp_path):
     run = write_run(tmp_path, 0, [1.25, 2.5])
     clean, text = tfl.learning_curves(run), (run / "metrics.csv").read_text()
     resaved = text.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
-    for content in (resaved.encode("utf-16"), text.rstrip().encode(), f"{text}30,,9".encode()):
+    spaced = text.replace(",", ", ").replace("_", " ") + ",,,\n"
+    for content in (
+        resaved.encode("utf-16"),
+        spaced.encode(),
+        text.rstrip().encode(),
+        f"{text}30,,9".encode(),
+    ):
         (run / "metrics.csv").write_bytes(content)
         assert tfl.learning_curves(run).equals(clean)
 

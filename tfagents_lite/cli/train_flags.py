@@ -31,8 +31,8 @@ def read_options(
     first_pass.add_argument("--resume", type=Path)
     early = vars(first_pass.parse_known_args(arguments)[0])
     from_file = read_config_file(early["config"]) if "config" in early else {}
-    in_file = from_file.pop("agent", None)
-    agent = str(named or in_file or registry.DEFAULT_AGENT).strip()
+    in_file = from_file.pop("agent", registry.DEFAULT_AGENT)
+    agent = str(named or in_file).strip()
     agent = agent if ":" in agent else agent.lower().replace("_", "-")
     if "resume" in early:
         stored = run_folder.read_config(early["resume"])["agent"]

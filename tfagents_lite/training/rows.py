@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from pathlib import Path
 
 from tfagents_lite.errors import InputError
@@ -9,12 +10,14 @@ from tfagents_lite.tables import read_table
 
 Row = dict[str, float]
 
+_RESAVED = re.compile(r"^,|^$|\s")  # no row that training wrote is like this
+
 
 def read_rows(path: Path) -> list[Row]:
     """A log's rows, less a last one that a crash cut short. An empty cell reads as NaN."""
     text = path.read_bytes().decode("utf-8", "replace") if path.exists() else ""
     lines = [line for line in text.splitlines() if "\0" not in line]
-    if text.startswith("step,") and lines:
+    if lines and lines[0].startswith("step,") and not any(_RESAVED.search(line) for line in lines):
         header, *body = csv.reader(lines)
         if body and not text.endswith("\n") and len(body[-1]) < len(header):
             body.pop()
