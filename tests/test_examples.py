@@ -1,4 +1,7 @@
 import json
+import re
+import shlex
+from importlib import import_module
 
 import gymnasium as gym
 import numpy as np
@@ -8,7 +11,8 @@ import tfagents_lite as tfl
 from examples import imitate
 from examples.compiled_env import Reach
 from examples.gymnasium_env import Thermostat
-from tests.support import Signal, python, run_python_blocks
+from tests.support import ROOT, Signal, python, run_python_blocks
+from tfagents_lite.cli.train_flags import read_options
 
 
 def test_dqn_defaults_come_near_the_best_rule_on_the_thermostat():
@@ -53,6 +57,28 @@ def test_the_page_for_newcomers_runs():
     names = run_python_blocks("docs/migrating.md")
     assert names["history"].history["step"] == [2_000]
     assert next(iter(names["batches"])).observation["observation"].shape == (32, 4)
+
+
+def test_the_manual_clones_from_a_dataset():
+    assert run_python_blocks("docs/imitation.md")["history"]["validation_accuracy"][-1] > 0.7
+
+
+def test_every_command_in_the_manual_has_valid_flags():
+    pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    lines = "".join(re.findall(r"```sh\n(.*?)```", pages, re.DOTALL)).replace("\\\n", " ")
+    commands = re.findall(r"^(?:python (train|eval)\.py|tfagents-lite (\w+))(.*)", lines, re.M)
+    assert len(commands) > 15
+    for script, name, rest in commands:
+        words, module = (
+            shlex.split(rest, comments=True),
+            import_module(f"tfagents_lite.cli.{script or name}"),
+        )
+        if {"--help", "--resume"} & set(words):
+            continue
+        if (script or name) in ("train", "sweep"):
+            assert read_options(words, module._parser)[1]
+        else:
+            assert module._parser().read(words)
 
 
 def test_the_readmes_python_runs(tmp_path, monkeypatch):

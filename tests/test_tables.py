@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tfagents_lite import InputError, tables
+from tfagents_lite.tables import read_table
 
 CLEAN = "id,x,y\na,1.5,-2000.25\nb,0.25,3.0\nc,7.0,1e-3\n"
 VALUES = [[1.5, -2000.25], [0.25, 3], [7, 1e-3]]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import tfagents_lite as tfl
-from tests.support import assert_same_arrays, learned_state, python, small
+from tests.support import assert_same_arrays, learned_state, python, run_python_blocks, small
 from tfagents_lite.configs import presets
 from tfagents_lite.configs.algorithms import DQNConfig
 from tfagents_lite.configs.base import Config
@@ -122,3 +122,9 @@ def test_eval_rebuilds_the_frames_and_states_the_protocol(tmp_path):
     )
     assert json.loads(played.stdout)["sticky_actions"] == 0.5
     assert "sticky actions 0.5" in played.stderr and film.read_bytes().startswith(b"GIF")
+
+
+def test_the_manuals_frames_are_those_of_the_fast_preset():
+    frames = run_python_blocks("docs/pixels.md")["frames"]
+    agent = tfl.DQN("ALE/Pong-v5", num_envs=1, buffer_size=100)
+    assert agent.spaces.observation.contains(frames[0]) and agent.act(frames).shape == (1,)
