@@ -15,7 +15,10 @@ class PlannerTD3Config(Config):
     """Weights are relative to that of a kWh of ramping."""
 
     SHAPE = (*Config.SHAPE, "workday_pair")
-    UNUSED = ("normalize_rewards", "hidden_units", "activation", "normalize_observations")
+    UNUSED = (
+        *("normalize_rewards", "normalize_observations"),
+        *("hidden_units", "activation", "jit_compile"),
+    )
     DEFAULT_ENV = "District-v0"
 
     steps: int = 8_760

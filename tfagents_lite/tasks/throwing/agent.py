@@ -83,7 +83,7 @@ class Shaping(Agent):
             rest = np.array(self._twin.arm.tip(np.zeros(self.spaces.observation.shape))[0])
             widest = max(np.linalg.norm(rest - self._twin.arm.hoop) - HOOP_RADIUS, HOOP_RADIUS)
             self.threshold.assign(config.threshold or widest)
-        compiled = functools.partial(tf.function, autograph=False, jit_compile=True)
+        compiled = functools.partial(tf.function, autograph=False, jit_compile=config.jit_compile)
         self._throw = compiled(functools.partial(explorers.throw, self._twin, self.thrower, config))
         self._train_steps, self._validate = compiled(self._run_steps), compiled(self._error)
 
