@@ -107,7 +107,8 @@ def test_remote_environments_stay_private_and_outlive_their_actors(tmp_path, cap
     os.kill(int(last[0]) - 1, signal.SIGKILL)
     assert pool.step(stay)[0][:4] == (last, 0, False, True)
     with pytest.raises(tfl.TrainingError, match="died 4 times"):
-        pool.step({0: np.int64(1)})
+        for _ in range(3):
+            pool.reset({0: 0}), pool.step({0: np.int64(1)})
 
 
 def connections(process):

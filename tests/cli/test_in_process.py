@@ -92,7 +92,7 @@ def test_an_existing_run_is_resumed_or_replaced_only_on_request(run):
 @pytest.mark.parametrize("name", ["a b.gif", "-a.mp4"])
 def test_a_video_shows_the_first_episode(run, tmp_path, name):
     ffmpeg = pytest.importorskip("imageio_ffmpeg", reason="needs the video extra")
-    policy = str(ROOT / "tests" / "fixtures" / "format-1" / "policy")
+    policy = str(ROOT / "tests" / "fixtures" / "format-1" / "SAC" / "policy")
     assert main(["eval", policy, "--episodes", "2", f"--video={name}"]) == 0
     frames = ffmpeg.read_frames(str(tmp_path / name))
     assert next(frames)["size"] == (500, 500)

@@ -5,6 +5,7 @@ import logging
 import os
 import pickle
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -49,6 +50,7 @@ class RayPool(SpreadPool):
         self._episodes: dict[int, _Episode] = {}
         self._attributes: dict[str, Any] = {}
         self._lost: set[int] = set()
+        self._deaths: Counter[int] = Counter()  # of each worker, since its last plain step
         super().__init__(makers, workers)
 
     def reset(self, seeds: dict[int, int]) -> dict[int, Start]:
@@ -91,20 +93,22 @@ class RayPool(SpreadPool):
         for worker, call in calls.items():
             try:
                 replies[worker] = pickle.loads(self._ray.get(call))
+                if requests[worker][0] == "step":
+                    self._deaths[worker] = 0
             except self._ray.exceptions.RayError:
                 replies[worker] = self._ask_another(worker, requests[worker])
         return replies
 
     def _ask_another(self, worker: int, request: Request) -> Any:
-        for _ in range(_ATTEMPTS):
+        while self._deaths[worker] < _ATTEMPTS:
+            self._deaths[worker] += 1
             _log.warning("Remote environment %d died, and is being replaced.", worker)
             self._actors[worker] = self._new_actor()
-            try:
+            with contextlib.suppress(self._ray.exceptions.RayError):
                 self._rebuild(worker, request)
                 return self._call(worker, *self._without_lost(worker, request))
-            except self._ray.exceptions.RayError as error:
-                cause = type(error).__name__
-        raise TrainingError(f"Remote environment {worker} died {_ATTEMPTS + 1} times ({cause})")
+        self._deaths[worker] = 0
+        raise TrainingError(f"Remote environment {worker} died {_ATTEMPTS + 1} times in a row")
 
     def _rebuild(self, worker: int, request: Request) -> None:
         if request[0] == "make":
