@@ -41,6 +41,10 @@ class DQN(Agent):
         self.target = TargetNetwork(self.network)
         self.target_period = counter()  # the one in which the target last moved
         self.policy = Policy(self.encoder, self.network, self._head)
+        self._values = self.policy.scores
+        if self.spaces.pictures and self.config.num_envs == 1 and self.config.jit_compile:
+            # XLA is slower for batches of pictures, but quicker for one.
+            self._values = tf.function(self.policy.scores, autograph=False, jit_compile=True)
         self.optimizer = self.make_optimizer(self.network.trainable_variables)
         self.feed = ReplayFeed(self.config, self.spaces, self.clock)
         if self.config.first_priority == "td-error":
@@ -49,7 +53,7 @@ class DQN(Agent):
             self.feed.buffer.td_error = self._td_error
 
     def explore(self, observation: Observation) -> tf.Tensor:
-        values, legal = self.policy.scores(observation), self.policy.legal(observation)
+        values, legal = self._values(observation), self.policy.legal(observation)
         epsilon = tf.where(self.feed.warming_up(), 1.0, self._epsilon())
         return self._head.sample(values, legal, self.clock.step_seed("explore"), epsilon)
 
