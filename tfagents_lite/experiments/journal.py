@@ -93,6 +93,9 @@ class Journal:
                     [as_text(x) if isinstance(x, str) else x for x in row] for row in rows
                 )
 
+    def candidates(self, search: str) -> list[Choice]:
+        return self.searches.get(search, {}).get("candidates", [])
+
     def add_candidate(self, search: str, space: dict[str, Any], choice: Choice) -> int:
         """Return its number."""
         with self._lock:

@@ -114,7 +114,7 @@ class Sweep:
         """For each search, the finished candidate with the highest mean return."""
         found = {}
         for group in self._plan.groups():
-            drawn = self.journal.searches.get(group.name, {}).get("candidates", [])
+            drawn = self.journal.candidates(group.name)
             candidates = [_candidate(group, number, c) for number, c in enumerate(drawn)]
             if scored := [c for c in candidates if not math.isnan(self._mean_return(c))]:
                 best = max(scored, key=self._mean_return)
@@ -154,7 +154,7 @@ class Sweep:
 
         plan, earlier, new = self._plan, [], []
         for group in plan.groups():
-            drawn = self.journal.searches.get(group.name, {}).get("candidates", [])
+            drawn = self.journal.candidates(group.name)
             search = Search(plan.space, plan.seeds[0] + len(drawn))
             run = functools.partial(self._run_candidate, group, search)
             earlier += [functools.partial(run, *known) for known in enumerate(drawn)]
@@ -186,12 +186,13 @@ class Sweep:
             return "interrupted"
         name, options = _name(group, seed), self._options(group, seed)
         self.names.append(name)
-        if self.journal.is_settled(name, _stored(options)):
+        stored = _stored(options)
+        if self.journal.is_settled(name, stored):
             return self.journal.trials[name]["status"]
         trial = Trial(self.journal.folder, name, self._plan.agent, options, False, judge)
-        self.journal.note(trial, _stored(options), group.varied, Outcome("interrupted"))
+        self.journal.note(trial, stored, group.varied, Outcome("interrupted"))
         outcome = self._attempt(trial)
-        self.journal.note(trial, _stored(options), group.varied, outcome)
+        self.journal.note(trial, stored, group.varied, outcome)
 
         score = self.journal.trials[name]["return"]
         if outcome.status == "failed":
