@@ -1,4 +1,5 @@
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ from tests.support import (
     learned_state,
     small,
 )
-from tfagents_lite import state
+from tfagents_lite import graphs, state
 from tfagents_lite.configs.finetuning import FineTuningConfig
+from tfagents_lite.envs.simulators import CompiledSimulator
 from tfagents_lite.policies.teacher import Distillation
 
 LAKE = {"env_args": {"size": 3}, "preset": None, "eval_episodes": 0}
@@ -94,6 +96,23 @@ def test_the_greedy_clone_earns_nothing_relative_to_itself(backend, clone):
     stored = agent.feed.buffer.parts()["table"].columns
     assert history["train_return"][0] != 0
     assert np.count_nonzero(stored.terminated) == 11 and not np.any(stored.reward)
+
+
+@pytest.mark.parametrize("switch", [{"relative_reward": True}, {"search": 1.0, "simulations": 2}])
+def test_nothing_moves_while_python_looks_ahead(switch, clone, monkeypatch):
+    """TensorFlow may run a graph in any order that its edges allow. Threads try the worst one."""
+    monkeypatch.setattr(graphs, "_EXECUTOR", "DEFAULT")
+    agent = tfl.Reinforce("RandomLake-v0", init=clone.folder, **switch, **LAKE)
+    roots, seen = CompiledSimulator.roots, []
+
+    def slowly(simulator, *arguments):
+        time.sleep(0.05)
+        seen.append((int(agent.clock.step), int(simulator._live()[1][0])))
+        return roots(simulator, *arguments)
+
+    monkeypatch.setattr(CompiledSimulator, "roots", slowly)
+    agent.fit(1, verbose=False)
+    assert seen == [(0, 0)]  # the run's steps, and the episode's
 
 
 def test_every_switch_at_once_resumes_exactly_without_the_clone(clone, tmp_path):

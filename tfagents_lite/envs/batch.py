@@ -83,7 +83,11 @@ class EnvBatch(Protocol):
 def ask_python(
     envs: EnvBatch, function: Callable[..., np.ndarray], inputs: list[Any], fallback: np.ndarray
 ) -> tf.Tensor:
-    """Call a function that steps copies of `envs` from a graph. Its errors stay their own."""
+    """Call a function that steps copies of `envs` from a graph. Its errors stay their own.
+
+    The graph cannot see which variables the function reads, and would write them meanwhile. So
+    the action must depend on the answer, and all that follows on the action.
+    """
 
     def guarded(*arrays: np.ndarray) -> np.ndarray:
         try:

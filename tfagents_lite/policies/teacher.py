@@ -111,7 +111,8 @@ class Baseline:
         self._teacher = teacher
         self.returns = tf.Variable(tf.zeros(num_envs), trainable=False)
 
-    def measure(self, envs: EnvBatch, observation: Observation, first: Any, key: Any) -> None:
+    def measure(self, envs: EnvBatch, observation: Observation, first: Any, key: Any) -> tf.Tensor:
+        """Return the answer, for the step to wait on."""
         simulator, names = envs.simulator(), list(observation)
         play = on_arrays(self._teacher.play, self._teacher)
 
@@ -126,6 +127,7 @@ class Baseline:
         fallback = np.zeros(envs.num_envs, np.float32)
         new = ask_python(envs, earned, [key, first, *observation.values()], fallback)
         self.returns.assign(tf.where(first, new, self.returns))
+        return new
 
     def parts(self) -> dict[str, Any]:
         return {"returns": self.returns}

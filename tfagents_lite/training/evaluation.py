@@ -90,7 +90,8 @@ class Evaluator:
             step: tf.Tensor, playing: tf.Tensor, returns: tf.Tensor, lengths: tf.Tensor, memory: Any
         ) -> list[Any]:
             action, memory = self._player.play(envs.observation() | memory, playing, step)
-            outcome = envs.step(action, step + 1)
+            with tf.control_dependencies([action]):  # see `ask_python`
+                outcome = envs.step(action, step + 1)
             returns += outcome.reward * tf.cast(playing, tf.float64)
             lengths += tf.cast(playing, tf.int64)
             playing &= ~(outcome.terminated | outcome.truncated)

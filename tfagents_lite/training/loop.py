@@ -125,12 +125,13 @@ class Loop:
         learner, envs = self._learner, self._envs
         observation = envs.observation()
         action = learner.explore(observation)
-        step = learner.clock.step.assign_add(envs.num_envs)
-        outcome = envs.step(learner.policy.decoder(action), step, xla=self._whole)
-        if outcome.life_lost is not None:
-            outcome = outcome._replace(terminated=outcome.terminated | outcome.life_lost)
-        reward, *rest, _ = outcome
-        learner.observe(Transition(observation, action, tf.cast(reward, tf.float32), *rest))
+        with tf.control_dependencies([action] if learner.calls_python else []):  # see `ask_python`
+            step = learner.clock.step.assign_add(envs.num_envs)
+            outcome = envs.step(learner.policy.decoder(action), step, xla=self._whole)
+            if outcome.life_lost is not None:
+                outcome = outcome._replace(terminated=outcome.terminated | outcome.life_lost)
+            reward, *rest, _ = outcome
+            learner.observe(Transition(observation, action, tf.cast(reward, tf.float32), *rest))
 
     def _run_due_updates(self) -> None:
         repeat_while(self._learner.update_due, self._update)

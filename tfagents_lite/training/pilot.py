@@ -73,8 +73,16 @@ class Pilot:
             action = tf.where(found == NOT_SEARCHED, action, found)
             notes[IMITATED] = (found != NOT_SEARCHED) | config.greedy
         before, after = ({name: (notes | m)[name] for name in self.extras} for m in (seen, memory))
+        penalty = None
+        if self._teacher_memory:
+            taught = self._teacher_memory.recall(observation, first)
+            penalty = self._penalty(taught, scores, legal)
+            if self._baseline:
+                measured = self._baseline.measure(envs, taught, first, self._clock.step)
+                with tf.control_dependencies([measured]):
+                    action = tf.identity(action)
         # `annotate` is traced into the same graph, straight after the environments' step.
-        self._pending = before, after, self._consult_teacher(observation, first, scores, envs)
+        self._pending = before, after, penalty
         return action
 
     def annotate(self, transition: Transition) -> Transition:
@@ -123,19 +131,12 @@ class Pilot:
             "baseline": self._baseline,
         }
 
-    def _consult_teacher(
-        self, observation: Observation, first: Any, scores: tf.Tensor, envs: EnvBatch
-    ) -> tf.Tensor | None:
-        """This step's penalty, if there is one."""
-        if not (self.teacher and self._teacher_memory):
+    def _penalty(self, seen: Observation, scores: tf.Tensor, legal: Any) -> tf.Tensor | None:
+        """What distillation charges for this step. `seen` holds the teacher's memory."""
+        if not (self.teacher and self._teacher_memory and self.distillation):
             return None
-        seen = self._teacher_memory.recall(observation, first)
-        if self._baseline:
-            self._baseline.measure(envs, seen, first, self._clock.step)
-        if not self.distillation:
-            return None
-        policy, temperature = self._policy, self._config.distill_temperature
+        temperature = self._config.distill_temperature
         taught, memory = self.teacher.softened(seen, temperature)
         self._teacher_memory.keep(memory)
-        own = policy.head.softened(scores, policy.legal(observation), temperature)
+        own = self._policy.head.softened(scores, legal, temperature)
         return self.distillation.penalty(taught, own)
