@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -15,6 +16,7 @@ import tfagents_lite as tfl
 from tests.support import ROOT, Counting, assert_same_arrays, learned_state, python, small
 from tfagents_lite import clusters
 from tfagents_lite.envs.remote import RayPool
+from tfagents_lite.training import checkpoints
 
 ray = pytest.importorskip("ray", reason="needs the ray extra")
 
@@ -46,7 +48,8 @@ def test_a_sweep_loses_a_node_and_ends_as_its_single_runs_do(tmp_path, monkeypat
         while process.poll() is None and not any(map(has_checkpointed, raylet.children())):
             time.sleep(0.05)
         for each in [*raylet.children(recursive=True), raylet]:  # as when the power fails
-            each.kill()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                each.kill()
         cluster.remove_node(second, allow_graceful=False)
         output, errors = process.communicate(timeout=240)
 
@@ -64,8 +67,7 @@ def has_checkpointed(worker):
     with contextlib.suppress(psutil.Error):
         for file in worker.open_files():
             if file.path.endswith("train.log"):
-                folder = os.path.join(os.path.dirname(file.path), "checkpoints")
-                return os.path.isdir(folder) and len(os.listdir(folder)) > 2
+                return max(checkpoints.listed(Path(file.path).with_name("checkpoints")), default=0)
     return False
 
 
@@ -77,9 +79,10 @@ def test_remote_environments_stay_private_and_outlive_their_actors(tmp_path, cap
     listening = [c for p in [psutil.Process(), *processes] for c in connections(p)]
     addresses = [ipaddress.ip_address(c.laddr.ip.removeprefix("::ffff:")) for c in listening]
     assert addresses and all(address.is_loopback for address in addresses)
-    assert not any("dashboard.py" in " ".join(p.cmdline()) for p in processes if p.is_running())
+    commands = {process: command_of(process) for process in processes}
+    assert not any("dashboard.py" in command for command in commands.values())
 
-    actor = next(p for p in processes if p.name().startswith("ray::Worker"))
+    actor = next(p for p, command in commands.items() if command.startswith("ray::Worker"))
     actor.send_signal(signal.SIGKILL)
     remote.fit(100, verbose=False)
     assert caplog.text.count("is being replaced") == 1 and "cut short" not in caplog.text
@@ -115,3 +118,9 @@ def connections(process):
     with contextlib.suppress(psutil.Error):
         return [c for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
     return []
+
+
+def command_of(process):
+    with contextlib.suppress(psutil.Error):
+        return " ".join(process.cmdline())
+    return ""

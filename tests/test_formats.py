@@ -9,6 +9,7 @@ import pytest
 import tfagents_lite as tfl
 from tests.support import AGENTS, ROOT, Cue, Lives, assert_same_arrays
 from tfagents_lite import state, storage
+from tfagents_lite.experiments.journal import Journal
 from tfagents_lite.training import checkpoints
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
@@ -49,9 +50,19 @@ def test_stored_demonstrations_and_branches_open():
     np.testing.assert_allclose(focus.transform(np.array(expected["cells"])), expected["scores"])
 
 
+def test_a_stored_sweep_is_found_complete(result_of, tmp_path):
+    shutil.copytree(FORMAT_1 / "sweep", "sweep")
+    shutil.copy(FORMAT_1 / "sweep.toml", tmp_path)
+    result = result_of("sweep --config sweep.toml --out sweep")
+    assert result["done"] == 2 and not list(tmp_path.rglob("train.log"))
+    (best,) = result["best"].values()
+    assert best["mean_return"] == result["configurations"][0]["iqm"] > 0
+
+
 @pytest.mark.parametrize(
     ("file", "load"),
     [
+        ("sweep/sweep.json", lambda root: Journal(root / "sweep", "dqn")),
         ("SAC/config.json", lambda root: tfl.load(root / "SAC")),
         ("SAC/checkpoints/step-000000000040.npz", lambda root: tfl.load(root / "SAC")),
         (

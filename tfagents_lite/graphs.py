@@ -55,6 +55,7 @@ class Program:
         )
         self._body, self._arguments = body, arguments
         self._graph = _traced(lambda *limits: body(*limits), signature)
+        self.outputs = self._graph.outputs  # symbolic, for their shapes
 
     def __call__(self, *arguments: int) -> list[tf.Tensor]:
         return _run(self._graph, [tf.constant(argument, tf.int64) for argument in arguments])

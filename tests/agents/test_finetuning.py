@@ -115,6 +115,15 @@ def test_nothing_moves_while_python_looks_ahead(switch, clone, monkeypatch):
     assert seen == [(0, 0)]  # the run's steps, and the episode's
 
 
+def test_an_error_while_looking_ahead_ends_the_step_that_it_came_in(clone, monkeypatch):
+    agent = tfl.Reinforce("RandomLake-v0", init=clone.folder, search=1.0, simulations=2, **LAKE)
+    agent.fit(20, verbose=False)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(CompiledSimulator, "roots", lambda *_: 1 / 0)
+        agent.fit(20, verbose=False)
+    assert agent.steps == 21 and agent.fit(4, verbose=False).history["step"] == [25]
+
+
 def test_every_switch_at_once_resumes_exactly_without_the_clone(clone, tmp_path):
     shutil.copytree(clone.folder, tmp_path / "clone")
     switches = {"distill": True, "teacher_return": 30, "search": 0.9, "simulations": 8}

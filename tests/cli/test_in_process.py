@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from tests.support import ROOT
+import tfagents_lite as tfl
+from tests.support import ROOT, Counting, small
 from tfagents_lite.cli import main
 
 QUICK = "--env tests.support:Counting --steps 12 --eval-episodes 1"
@@ -99,3 +100,41 @@ def test_a_video_shows_the_first_episode(run, tmp_path, name):
     pictures = list(frames)
     assert len(set(pictures)) == 13  # the start, and each of the fixture's 12 steps
     assert os.listdir() == [name]
+
+
+def test_naming_the_environment_again_keeps_its_arguments_and_the_best_policy(result_of):
+    agent = small("DQN", lambda length: Counting(length), env_args={"length": 5}, eval_episodes=1)
+    agent.fit(4, out="run", verbose=False)
+    again = "--env tests.support:chatty_env"
+    assert result_of(f"eval run {again}")["mean_return"] == 5
+    result_of(f"train --resume run {again} --steps 8 --eval-episodes 0")
+    loaded = tfl.load("run")
+    assert (loaded.config.env_args, loaded.record.best_return) == ({"length": 5}, 5)
+    assert tfl.load("run", env=Counting).config.env_args == {}
+
+
+def test_a_last_policy_that_training_has_left_behind_is_not_played(run):
+    agent = small("DQN", Counting, jit_compile=False)
+    agent.fit(4, out="run", verbose=False)
+    assert "the last policy" in run("eval run")[2]
+    agent.fit(5, verbose=False)
+    agent.save("run")
+    assert "the checkpoint at step 9" in run("eval run")[2]
+
+
+def test_a_file_gives_the_commands_own_flags_as_it_gives_settings(run, tmp_path):
+    def train(**keys):
+        (tmp_path / "a.json").write_text(json.dumps({"steps": 1, "eval_episodes": 0, **keys}))
+        return run("train --config a.json")
+
+    assert train(out="run", json="false", preset="none")[:2] == (0, "")
+    assert json.loads((tmp_path / "run" / "config.json").read_text())["preset"] is None
+    for keys, cause in [
+        ({"out": "run", "overwrite": "no"}, "already holds a run"),
+        ({"overwrite": "perhaps"}, "overwrite must be true or false"),
+        ({"resume": "run"}, "give --resume RUN"),
+    ]:
+        code, _, errors = train(**keys)
+        assert code == 2 and cause in errors
+    code, _, errors = train(out=None, no_preset=True)
+    assert code == 0 and "no preset) in runs/001" in errors

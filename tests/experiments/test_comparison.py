@@ -2,6 +2,8 @@ import json
 import math
 from pathlib import Path
 
+import gymnasium as gym
+import keras
 import numpy as np
 import pytest
 from scipy import stats
@@ -94,3 +96,16 @@ def test_a_run_without_evaluations_is_played_and_plotted(run):
     ]:
         code, _, errors = run(command)
         assert code == 2 and cause in errors
+
+
+def test_unnamed_environments_stay_apart_and_a_callback_finishes_a_run(tmp_path):
+    periods = {"eval_every": 3, "eval_episodes": 1, "jit_compile": False}
+    for name, env in [("a", Counting(5)), ("b", gym.wrappers.ClipReward(Counting(5), 0, 0.5))]:
+        stop = keras.callbacks.EarlyStopping("eval_return", mode="max", patience=1)
+        agent = small("DQN", env, **periods)
+        agent.fit(30, out=tmp_path / name, callbacks=[stop], verbose=False)
+    assert tfl.compare(tmp_path)[["env", "finished", "steps", "iqm"]].values.tolist() == [
+        ["Counting", True, 6, 5],
+        ["Counting in ClipReward", True, 6, 2.5],
+    ]
+    assert agent.fit(verbose=False).history["step"][-1] == 30

@@ -60,6 +60,26 @@ def test_a_search_finds_the_peak_prunes_and_goes_on_where_it_stopped(tmp_path):
     assert not any((tmp_path / name).with_name("seed-1").exists() for name in pruned)
 
 
+def test_a_sweep_replaces_another_only_on_request_and_takes_over_no_run(tmp_path):
+    def trials(agent, discount, **flags):
+        plan = sweep._plan(agent, {"discount": discount, "seeds": 2})
+        runner = Pretending()
+        Sweep(plan, tmp_path, lambda _: Needs(1, False), **flags).run(runner, None)
+        return runner.trials
+
+    first, _ = trials("dqn", 0.5)
+    (first.folder / "notes.txt").write_text("mine")
+    (first.folder / "checkpoints").mkdir()
+    assert trials("dqn", 0.5) == []
+    with pytest.raises(tfl.InputError, match="is a sweep of dqn"):
+        trials("ppo", 0.6)
+    assert len(trials("ppo", 0.6, overwrite=True)) == 2
+    assert (first.folder / "notes.txt").exists() and not (first.folder / "checkpoints").exists()
+    (tmp_path / "sweep.json").unlink()
+    with pytest.raises(tfl.InputError, match="not this sweep's"):
+        trials("ppo", 0.6, overwrite=True)
+
+
 def test_the_manuals_config_files_plan_their_trials(tmp_path):
     sizes = []
     for text in re.findall(r"```toml\n(.*?)```", (ROOT / "docs/sweeps.md").read_text(), re.DOTALL):
@@ -101,7 +121,7 @@ def test_a_bad_sweep_is_refused_before_it_makes_a_folder(run, config, flags, cau
 def test_a_sweep_survives_a_signal_and_a_failed_trial(tmp_path, monkeypatch, run):
     monkeypatch.setenv("TFAGENTS_LITE_CACHE", str(tmp_path / "cache"))
     (tmp_path / "grid.json").write_text('{"grid": {"env_args": {"at": [0, 30]}}}')
-    settings = {"steps": 15_000, "eval_every": 1_000, "eval_episodes": 1, "hidden_units": 8}
+    settings = {"steps": 40_000, "eval_every": 1_000, "eval_episodes": 1, "hidden_units": 8}
     flags = "sweep --env tests.support:Failing --seeds 1 --seed 3 --config grid.json --out out"
     flags += "".join(f" --{name} {value}" for name, value in settings.items())
     command = ["-m", "tfagents_lite", *flags.split(), "--json"]
@@ -114,7 +134,7 @@ def test_a_sweep_survives_a_signal_and_a_failed_trial(tmp_path, monkeypatch, run
     process.send_signal(signal.SIGTERM)
     assert "The trials are saved" in process.communicate(timeout=60)[1]
     (good,) = tmp_path.glob("out/*/env_args.at=0/seed-3")
-    assert process.returncode == 130 and 0 < tfl.load(good).steps < 15_000
+    assert process.returncode == 130 and 0 < tfl.load(good).steps < 40_000
 
     done = python(*command, cwd=tmp_path)
     result = json.loads(done.stdout)

@@ -1,6 +1,7 @@
 import dataclasses
 
 import gymnasium as gym
+import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,6 +94,23 @@ def test_learning_flattens_bad_prices():
     night, day = agent.policy.network.zeta.prices.numpy().reshape(2, 12).mean(axis=1)
     assert day - night < 3 and np.all(agent.critics.alphas[..., :3] >= 0)
     assert not np.allclose(*agent.critics.alphas[0])
+
+
+def test_an_own_network_learns_to_shift_the_prices(tmp_path):
+    network = keras.Sequential([keras.layers.Dense(8, "tanh")])
+    settings = QUICK | {"prices": [1] * 12 + [4] * 12, "gradient_steps": 3, "dispatch": "day-ahead"}
+    agent = tfl.PlannerTD3("District-v0", env_args=SUMMER, network=network, **settings)
+
+    def shifts(agent):
+        return agent.policy.network.shift(np.ones((1, 24), np.float32)).numpy()
+
+    assert not shifts(agent).any()
+    agent.fit(6 * 24, out=tmp_path, verbose=False)
+    loaded = tfl.load(tmp_path)
+    assert np.abs(shifts(agent)).max() > 0.3
+    np.testing.assert_array_equal(shifts(loaded), shifts(agent))
+    loaded.use_snapshot(0)
+    assert not shifts(loaded).any()
 
 
 def test_each_building_can_plan_its_own_day():

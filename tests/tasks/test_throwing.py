@@ -85,6 +85,14 @@ def test_a_hoop_out_of_reach_is_refused(task):
         tfl.Shaping("ThrowingArm-v0", env_args=task)
 
 
+def test_steps_replace_the_default_goal_and_settings_without_effect_are_refused():
+    config = tfl.Shaping("ThrowingArm-v0", steps=5_000).config
+    assert (config.steps, config.episodes) == (5_000, None)
+    for name in ("num_envs", "workers", "clip_rewards"):
+        with pytest.raises(tfl.InputError, match=f"no use for {name}"):
+            tfl.Shaping("ThrowingArm-v0", **{name: 1 + (name == "num_envs")})
+
+
 def test_the_pool_relabels_balances_and_keeps_its_hits():
     miss = np.float32([0.25, 0.25, *[3] * 198])
     steps = np.zeros((200, SAMPLES), np.int8)

@@ -48,6 +48,7 @@ def test_evaluating_leaves_an_async_vector_env_alive():
 def test_ctrl_c_comes_out_as_itself_wherever_it_lands():
     agent = small("DQN", lambda: Counting(length=5000))
     agent.evaluate(1)
+    gc.collect()  # Python would swallow a signal that lands in the finaliser of other tests' graphs
     for delay in range(20, 30):
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(delay / 1000, os.kill, (os.getpid(), signal.SIGINT)).start()

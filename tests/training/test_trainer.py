@@ -162,3 +162,45 @@ def test_a_new_folder_has_its_own_best_and_saving_again_keeps_the_logs(tmp_path)
     assert agent.record.best_return == 2
     agent.save(tmp_path / "new", overwrite=True)
     assert column(tmp_path / "new" / "metrics.csv") == [20]
+
+
+def test_a_callback_sets_the_rate_that_the_decay_then_scales():
+    def first_step(rate):
+        decay = {"learning_rate_decay_steps": 16, "learning_rate_decay_to": 0}
+        agent = small("DQN", Counting, jit_compile=False, **decay)
+        before = agent.network.get_weights()[-1]
+        agent.fit(
+            8, callbacks=[keras.callbacks.LearningRateScheduler(lambda _: rate)], verbose=False
+        )
+        return np.abs(agent.network.get_weights()[-1] - before).max()
+
+    # Adam's first step is as long as its rate, and comes half-way through the decay.
+    assert first_step(0.2) == pytest.approx(0.1, 1e-4)
+
+
+def test_early_stopping_puts_no_old_weights_into_an_interrupted_run(tmp_path):
+    def interrupt(epoch, _):
+        if epoch == 2:
+            signal.raise_signal(signal.SIGTERM)
+
+    callbacks = [
+        keras.callbacks.EarlyStopping(
+            "eval_return", mode="max", patience=9, restore_best_weights=True
+        ),
+        keras.callbacks.LambdaCallback(on_epoch_end=interrupt),
+    ]
+    broken, unbroken = (small("DQN", Counting, **PERIODS) for _ in range(2))
+    with pytest.raises(KeyboardInterrupt):
+        broken.fit(50, out=tmp_path, callbacks=callbacks, verbose=False)
+    unbroken.fit(30, verbose=False)
+    assert_same_arrays(learned_state(unbroken), learned_state(tfl.load(tmp_path)))
+
+
+def test_going_on_with_other_threads_is_said_to_be_inexact(tmp_path, caplog):
+    small("DQN", Counting, **PERIODS).fit(3, out=tmp_path, verbose=False)
+    agent, config = tfl.load(tmp_path), tmp_path / "config.json"
+    agent.fit(3, out=tmp_path, verbose=False)
+    assert not caplog.text
+    config.write_text(config.read_text().replace('"threads": 1', '"threads": 7'))
+    agent.fit(3, out=tmp_path, verbose=False)
+    assert "count at 7, and goes on with 1" in caplog.text

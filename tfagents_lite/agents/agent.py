@@ -36,7 +36,7 @@ from tfagents_lite.training.evaluation import Evaluation
 from tfagents_lite.training.feeds import Feed
 from tfagents_lite.training.loop import Loop
 from tfagents_lite.training.metrics import UpdateMetrics
-from tfagents_lite.training.optimizers import Optimizers
+from tfagents_lite.training.optimizers import make_adam
 from tfagents_lite.training.pilot import Pilot
 from tfagents_lite.training.record import Record
 from tfagents_lite.training.recorder import recording
@@ -96,7 +96,6 @@ class Agent(abc.ABC):
         self.clock, self.record = Clock(config.seed), Record()
         self.encoder = ObservationEncoder.of(self.spaces, config)
         self.reward_scale = RewardScale(config.num_envs, config.discount)
-        self._optimizers = Optimizers(config, self.clock)
         self.build(NetworkBuilder(self.encoder, config, network))
         self.metrics = UpdateMetrics(self.metric_names)
 
@@ -104,7 +103,7 @@ class Agent(abc.ABC):
         self._run_id = uuid.uuid4().hex
         self._actor = Actor(self.policy, config.seed)
         self._searches = Searches(self)
-        self._loop: Loop | None = None
+        self._prepared = False
         if transfer.begins_anew():
             transfer.start_from_runs(self)
 
@@ -208,17 +207,15 @@ class Agent(abc.ABC):
         """
         agent, description = stored.load(cls, Path(folder), env, custom_objects or {}, network, ray)
         agent._run_id, agent.preset = description["id"], description.get("preset")
-        if agent._stage.name != description["env"]:
-            agent.record.forget_best()
         return agent
 
-    def export(self, folder: Folder, *, format: str = "saved-model") -> Path:
+    def export(self, path: Folder, *, format: str = "saved-model") -> Path:
         """Write the policy as a SavedModel that needs TensorFlow alone, and return its path.
 
-        The format "serving" adds it to `folder` as the next version, and "litert" writes a file.
+        The format "serving" adds it to `path` as the next version, and "litert" writes a file.
         """
-        environment = stored.describe_env(self._stage.name, self.config)
-        return formats.export(self.policy, environment, Path(folder), format)
+        origin = stored.describe_env(self._stage.name, self.config) | {"step": self.steps}
+        return formats.export(self.policy, origin, Path(path), format)
 
     def set_env_parameter(self, name: str, value: float) -> None:
         """Set an attribute of every training and evaluation environment. Checkpoints keep it."""
@@ -252,7 +249,7 @@ class Agent(abc.ABC):
 
     def make_optimizer(self, variables: Sequence[Any], learning_rate: float | None = None) -> Any:
         """Adam for these variables, with the config's clipping and learning-rate decay."""
-        return self._optimizers.make(variables, learning_rate)
+        return make_adam(variables, learning_rate, self.config, self.clock)
 
     def explore(self, observation: Observation) -> tf.Tensor:
         """The actions to try in training, in the agent's units."""
@@ -279,9 +276,8 @@ class Agent(abc.ABC):
         return self.learn(batch)
 
     def _next_batch(self) -> Any:
-        self._optimizers.follow_schedule()
         batch = self.feed.next_batch()
-        if not transfer.freezes_encoder(self.config):
+        if not self.config.encoder_is_frozen:
             self.encoder.update(batch.observation, batch.weight > 0)
         return batch
 
@@ -290,17 +286,20 @@ class Agent(abc.ABC):
         return self.train_step(batch)
 
     def prepare(self) -> None:
-        """Compile what `advance` needs."""
-        if not self._loop:
-            with self._stage.compiling_evaluation(self.policy, self.config.eval_episodes):
-                self._loop = Loop(self, self.envs, jit_compile=self.config.jit_compile)
+        if not self._prepared:
+            self._compile()
+            self._prepared = True
+
+    def _compile(self) -> None:
+        """Trace and compile what `advance` needs."""
+        with self._stage.compiling_evaluation(self.policy, self.config.eval_episodes):
+            self._loop = Loop(self, self.envs, jit_compile=self.config.jit_compile)
 
     def advance(self, stop: int) -> None:
         """Train for a moment, no further than step `stop`.
 
-        An agent that learns by rounds replaces this and `prepare`, and moves `clock` itself.
+        An agent that learns by rounds replaces this and `_compile`, and moves `clock` itself.
         """
-        assert self._loop is not None
         if self._stage.take_break():
             self.feed.truncate_episodes()
             if self.pilot:
@@ -343,7 +342,7 @@ class Agent(abc.ABC):
         return {"policy": self.policy, **scale}
 
     def describe(self) -> dict[str, Any]:
-        return stored.describe(self, self._run_id, self._stage.name, self._own_network)
+        return stored.describe(self, self._run_id, self._stage, self._own_network)
 
 
 load = Agent.load

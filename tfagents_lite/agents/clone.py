@@ -67,21 +67,20 @@ class Clone(Agent):
         self.optimizer.minimize(loss, tape)
         return {"loss": loss}
 
-    def prepare(self) -> None:
+    def _compile(self) -> None:
         if not self.feed.filled:
             self._read_demos()
-        if not hasattr(self, "_learn"):
-            self.feed.upload()
-            xla = self.config.jit_compile and not self.spaces.pictures
-            self._learn = tf.function(self._learn_until, autograph=False, jit_compile=xla)
-            self._sums = tf.function(self._sums_over, autograph=False, jit_compile=xla)
-            self._swap = Program(self._swap_weights, 1, xla=False)
-            self._learn(tf.constant(0, tf.int64))
+        self.feed.upload()
+        xla = self.config.jit_compile and not self.spaces.pictures
+        self._learn = tf.function(self._learn_until, autograph=False, jit_compile=xla)
+        self._sums = tf.function(self._sums_over, autograph=False, jit_compile=xla)
+        self._swap = Program(self._swap_weights, 1, xla=False)
+        self._learn(tf.constant(0, tf.int64))
 
     def advance(self, stop: int) -> None:
-        started, start = self.steps > 0, time.perf_counter()
-        self._swap(started)
+        self._swap(self.steps > 0)
         self.feed.shuffle(int(self.epochs))
+        start = time.perf_counter()
         while self.steps < stop and self.feed.due() and time.perf_counter() < start + CHUNK_SECONDS:
             self._learn(tf.constant(stop, tf.int64))
         if not self.feed.due():
@@ -157,7 +156,7 @@ class Clone(Agent):
         return tf.reduce_sum(tf.stack(self._judge(batch)) * batch.weight, axis=1)
 
     def _score(self, split: str) -> list[float]:
-        if not (hasattr(self, "_sums") and (steps := self.feed.steps_in(split))):
+        if not (self._prepared and (steps := self.feed.steps_in(split))):
             return [math.nan, math.nan]
         sums = sum(self._sums(tf.constant(batch)).numpy() for batch in self.feed.batches_of(split))
         return (sums / steps).tolist()

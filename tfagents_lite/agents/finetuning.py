@@ -5,7 +5,6 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfagents_lite.agents import transfer
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.distributions import stochastic_head
 from tfagents_lite.policies.policy import STATE, Policy
@@ -20,7 +19,7 @@ def build_policy(agent: Any, networks: NetworkBuilder) -> Policy:
     if not config.recurrent:
         return Policy(agent.encoder, networks.actor(head.size, output_gain=0.01), head)
     network, context = networks.recurrent_actor(head.size, output_gain=0.01)
-    if context is not None and transfer.freezes_encoder(config):
+    if context is not None and config.encoder_is_frozen:
         context.trainable = False
     return RecurrentPolicy(agent.encoder, network, head, context)
 

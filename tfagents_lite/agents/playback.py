@@ -14,14 +14,20 @@ from tfagents_lite.agents.agent import load
 from tfagents_lite.agents.searching import Searches
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_settings
-from tfagents_lite.envs import lookup, making
+from tfagents_lite.envs import lookup, making, naming
 from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.envs.video import filming
 from tfagents_lite.errors import InputError
-from tfagents_lite.policies.saved_model import DetachedPlayer, SavedPolicy, is_policy, load_policy
+from tfagents_lite.policies.saved_model import (
+    DetachedPlayer,
+    SavedPolicy,
+    describe_policy,
+    is_policy,
+    load_policy,
+)
 from tfagents_lite.policies.search import SearchingPlayer, TreeSearch
-from tfagents_lite.training import run_folder
+from tfagents_lite.training import checkpoints, run_folder
 from tfagents_lite.training.evaluation import Evaluation, Evaluator
 
 DEFAULT_EPISODES = 20
@@ -88,7 +94,7 @@ def environment_of(
         if env is None:
             raise InputError(f"{folder} does not name its environment. Give it with --env.")
         lookup.require_trusted(env, folder)
-    elif env != description["env"]:
+    elif not naming.is_same(description["env"], env):
         settings |= {"env_args": {}, "max_episode_steps": None, "sticky_actions": None}
     env_args = settings.get("env_args", {}) | changes.get("env_args", {})
     return env, settings | {**changes, "env_args": env_args}
@@ -118,7 +124,7 @@ def stored_policy(folder: Path, doing: str, snapshot: int | None = None) -> Iter
     """The folder of a SavedModel: this one, or a run's best, last or checkpointed policy."""
     names = {"": None, run_folder.BEST_POLICY: "best evaluated", run_folder.POLICY: "last"}
     for name, which in names.items() if snapshot is None else ():
-        if is_policy(folder / name):
+        if is_policy(folder / name) and not (name == run_folder.POLICY and _overtaken(folder)):
             if which:
                 _log.info("%s the %s policy, %s", doing, which, folder / name)
             yield folder / name
@@ -134,3 +140,9 @@ def stored_policy(folder: Path, doing: str, snapshot: int | None = None) -> Iter
         else:
             raise InputError(f"{folder} has no snapshots. Only planner-td3 takes them.")
         yield agent.export(Path(scratch, "policy"))
+
+
+def _overtaken(run: Path) -> bool:
+    """Whether the run has gone on since it exported its last policy."""
+    newest = max(checkpoints.listed(run / run_folder.CHECKPOINTS), default=0)
+    return describe_policy(run / run_folder.POLICY).get("step", newest) < newest

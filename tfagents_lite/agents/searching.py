@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import tensorflow as tf
 
-from tfagents_lite.configs.finetuning import ActorConfig, FineTuningConfig
+from tfagents_lite.configs.finetuning import ActorConfig, CriticConfig, FineTuningConfig
 from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.envs.simulators import HostSimulator
 from tfagents_lite.errors import InputError
@@ -36,7 +36,7 @@ class Searches:
         if key not in self._made:
             config = dataclasses.replace(agent.config, simulations=key[1])
             # A critic of relative rewards cannot be set beside the rewards that a search finds.
-            absolute = agent.critic is not None and not getattr(config, "relative_reward", False)
+            absolute = isinstance(config, CriticConfig) and not config.relative_reward
             self._made[key] = TreeSearch(
                 agent.policy, self._value if absolute else None, config, key[0]
             )

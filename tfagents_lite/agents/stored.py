@@ -19,7 +19,7 @@ from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.imports import require_importable
 from tfagents_lite.configs.settings import as_json
-from tfagents_lite.envs import lookup, making
+from tfagents_lite.envs import lookup, making, naming
 from tfagents_lite.errors import InputError, first_line
 from tfagents_lite.networks import own
 from tfagents_lite.spaces import Spaces
@@ -32,7 +32,7 @@ _NOT_STORABLE = {"class_name": None}
 _log = logging.getLogger(__name__)
 
 
-def describe(agent: Any, run_id: str, env: str | None, network: Any) -> dict[str, Any]:
+def describe(agent: Any, run_id: str, stage: Any, network: Any) -> dict[str, Any]:
     versions = {"tfagents_lite": tfagents_lite.__version__, "python": platform.python_version()}
     for package in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
@@ -40,7 +40,8 @@ def describe(agent: Any, run_id: str, env: str | None, network: Any) -> dict[str
     return {
         "id": run_id,
         "agent": registry.name_of(type(agent)),
-        "env": env,
+        "env": stage.name,
+        "env_label": stage.label,
         "preset": agent.preset,
         "settings": as_json(agent.config),
         "from_step": agent.steps,
@@ -89,12 +90,18 @@ def load(
         if not ray:
             _log.warning("The environments of %s step here. To use Ray again, give ray.", folder)
         settings |= {"ray": ray} | ({} if ray else {"workers": 0})
-    name = lookup.name_of_factory(env) if callable(env) else env
     given = env is not None
+    same = not given or naming.is_same(description["env"], env)
     if not given:
-        env = _stored_env(description, spaces, folder)
-    elif name != description["env"]:  # the stored arguments were for another id or function
-        settings |= {"env_args": {}, "env_backend": "auto"}
+        env = _stored_env(description, folder)
+    elif not same:
+        _log.warning(
+            "%s was trained in %s. In another environment its env_args and its best evaluation "
+            "do not hold.",
+            *(folder, description["env"]),
+        )
+    if given and not (same and (isinstance(env, str) or callable(env))):
+        settings |= {"env_args": {}, "env_backend": "auto"}  # a made one has its own
     with transfer.restoring(arrays is not None):
         try:
             agent = agent_class(env, network=network, preset=None, **settings)
@@ -102,12 +109,14 @@ def load(
             if given or arrays is None:
                 raise
             # Its data or its extra is missing here. It can still act and export.
-            env = EmptyStage(description["env"], spaces, description.get("time_limit"), str(error))
+            env = EmptyStage(description, str(error))
             agent = agent_class(env, network=network, preset=None, **settings)
     spaces.require_same(agent.spaces)
     if arrays is not None:
         state.restore(agent, arrays)
         own.refresh(agent.policy.network)
+    if not same:
+        agent.record.forget_best()
     return agent, description
 
 
@@ -143,7 +152,7 @@ def _agent_class(name: str, base: type, folder: Path, custom_objects: dict[str, 
     return found
 
 
-def _stored_env(description: dict[str, Any], spaces: Spaces, folder: Path) -> str | EmptyStage:
+def _stored_env(description: dict[str, Any], folder: Path) -> str | EmptyStage:
     """The environment's name if it can be made here. An agent can act without it."""
     name = description["env"]
     why = (
@@ -158,7 +167,7 @@ def _stored_env(description: dict[str, Any], spaces: Spaces, folder: Path) -> st
             why = str(error)
         else:
             return name
-    return EmptyStage(name, spaces, description.get("time_limit"), why)
+    return EmptyStage(description, why)
 
 
 def _describe_network(network: keras.Model) -> dict[str, Any]:

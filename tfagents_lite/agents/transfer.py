@@ -13,8 +13,7 @@ import tensorflow as tf
 
 from tfagents_lite import seeds, state
 from tfagents_lite.configs import registry
-from tfagents_lite.configs.base import Config
-from tfagents_lite.configs.finetuning import ActorConfig
+from tfagents_lite.configs.finetuning import ActorConfig, CriticConfig
 from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks import own
@@ -69,7 +68,7 @@ def start_from_runs(agent: Any) -> None:
     """Apply `init` and `critic_init` to an agent that has just been built."""
     config, pilot = agent.config, agent.pilot
     if config.init:
-        fresh = state.snapshot(agent.models()) if not getattr(config, "transfer", True) else None
+        fresh = None if config.starts_from_init else state.snapshot(agent.models())
         _take_weights(agent, Path(config.init))
         if pilot and pilot.teacher:
             pilot.teacher.copy_student()
@@ -79,8 +78,8 @@ def start_from_runs(agent: Any) -> None:
                 pilot.distillation.teacher_return.assign(played.mean_return)
         if fresh is not None:
             state.restore(agent.models(), fresh)
-    if critic_run := getattr(config, "critic_init", None):
-        _take_critic_of(agent, Path(critic_run))
+    if isinstance(config, CriticConfig) and config.critic_init:
+        _take_critic_of(agent, Path(config.critic_init))
 
 
 def _take_weights(agent: Any, run: Path) -> None:
@@ -108,16 +107,10 @@ def _take_critic_of(agent: Any, run: Path) -> None:
             raise InputError(f"The critic of {run} was trained with {name} {theirs}. Set that too.")
     _take_critic(agent, arrays)
     encoder = {"policy": {"encoder": agent.encoder}}
-    if not (agent.config.init and agent.config.transfer):
+    if not agent.config.starts_from_init:
         state.restore(encoder, arrays)  # the scales that the critic's inputs had
     elif not all(np.allclose(x, arrays[name]) for name, x in state.snapshot(encoder).items()):
         _log.warning("The critic of %s saw observations scaled otherwise than init does.", run)
-
-
-def freezes_encoder(config: Config) -> bool:
-    if not getattr(config, "updates", True):
-        return True
-    return bool(config.init) and getattr(config, "transfer", True) and config.freeze_encoder
 
 
 def _read(agent: Any, run: Path) -> tuple[dict[str, Any], state.Arrays]:

@@ -42,7 +42,7 @@ def report(folders: Sequence[Path], out: Path, episodes: Any = None) -> dict[str
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}. Give --out.") from None
     process.log.info("The learning curves are in %s", out)
-    return {"configurations": table.to_dict("records"), "plot": str(out)}
+    return {"configurations": table.to_dict("records"), "out": str(out)}
 
 
 def _parser() -> Parser:

@@ -45,7 +45,8 @@ def run(arguments: Sequence[str]) -> None:
         out.parent.mkdir(parents=True, exist_ok=True)
         demonstrations.save(out)
         mean_return = float(demonstrations.columns["reward"].sum()) / episodes
-        result |= {"episodes": episodes, "steps": demonstrations.steps, "mean_return": mean_return}
+        result |= {"out": str(out), "episodes": episodes, "steps": demonstrations.steps}
+        result["mean_return"] = mean_return
         print(
             f"Recorded {episodes:,} episodes ({demonstrations.steps:,} steps, mean return "
             f"{mean_return:.6g}) in {out}."

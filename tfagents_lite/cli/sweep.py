@@ -27,8 +27,9 @@ def run(arguments: Sequence[str]) -> None:
     out, as_json = Path(str(options.pop("out"))), options.pop("json", False)
     address, jobs = options.pop("ray", None), options.pop("jobs", None)
     jobs = None if jobs is None else read_count("jobs", jobs, at_least=1)
+    overwrite, check = bool(options.pop("overwrite", False)), functools.partial(_needs, agent)
     with process.json_output(as_json) as result:
-        sweep = Sweep(_plan(agent, options), out, functools.partial(_needs, agent))
+        sweep = Sweep(_plan(agent, options), out, check, overwrite=overwrite)
         runner: Runner
         if address:
             runner = RayRunner(trial.run, str(address))
@@ -37,13 +38,16 @@ def run(arguments: Sequence[str]) -> None:
         try:
             sweep.run(runner, jobs)
         except KeyboardInterrupt:
-            process.log.info("The trials are saved. Run the same command to go on.")
+            process.log.info(
+                "The trials are saved. Run the same command%s to go on.",
+                " without --overwrite" * overwrite,
+            )
             raise
 
         ended = collections.Counter(sweep.journal.trials[name]["status"] for name in sweep.names)
-        result |= {"out": str(out), **{key: ended[key] for key in ("done", "pruned", "failed")}}
         if ended["done"]:
             result |= compare.report([out], out / compare.PLOT)
+        result |= {"out": str(out), **{key: ended[key] for key in ("done", "pruned", "failed")}}
         for name, best in (searched := sweep.best()).items():
             chosen = (f"{key}={variation.spelled(v)}" for key, v in best["settings"].items())
             print(f"Best of {name}: {' '.join(chosen)} (mean return {best['mean_return']:.5g})")
@@ -95,6 +99,7 @@ def _parser(agent: str) -> Parser:
     add = parser.add_argument
     add("--env", metavar="ID", nargs="+", action="extend", help=f"[{default_env(agent)}]")
     add("--out", metavar="FOLDER", help="Holds the runs. Name it again to go on.")
+    add("--overwrite", action="store_true", help="Replace the sweep that is in --out.")
     add("--seeds", metavar="N", help=f"How many, from --seed up. [{_SEEDS}; 1 with a space]")
     add("--candidates", metavar="N", help=f"Settings to draw from the space. [{_CANDIDATES}]")
     add("--jobs", metavar="N", help="Trials at a time. [one for each core]")

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 import shlex
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -104,14 +105,14 @@ def new(agent_name: str, options: dict[str, Any]) -> Any:
 
 def in_earlier_task(run: Path, options: dict[str, Any]) -> dict[str, Any]:
     """--init keeps the run's environment and its arguments, unless another one is named."""
-    from tfagents_lite.envs import lookup
+    from tfagents_lite.envs import lookup, naming
 
     earlier = run_folder.read_config(run)
     if "env" not in options:
         if earlier["env"] is None:
             raise InputError(f"{run} does not name its environment. Give --env.")
         lookup.require_trusted(earlier["env"], run)
-    elif str(options["env"]).rpartition("/")[2] != str(earlier["env"]).rpartition("/")[2]:
+    elif not (earlier["env"] and naming.is_same(earlier["env"], str(options["env"]))):
         return dict(options)
     names = ("env_args", "max_episode_steps", "sticky_actions", "noop_max")
     kept = {"env": earlier["env"]} | {name: earlier["settings"][name] for name in names}
@@ -169,7 +170,9 @@ def fit(
         from tfagents_lite.training import checkpoints
 
         saved = max(checkpoints.listed(out / run_folder.CHECKPOINTS), default=0)
-        log.info("Saved at step %s. Go on with: train.py --resume %s", f"{saved:,}", quoted)
+        log.info(
+            "Saved at step %s. Go on with: %s --resume %s", f"{saved:,}", _called("train"), quoted
+        )
         raise
     ending = "Stopped early" if agent.record.stopped else "Done"
     figures, ledger = agent.figures(), agent.envs.ledger
@@ -177,11 +180,12 @@ def fit(
         log.info("%s", summary)
     if known := [f"{name} {value:.4g}" for name, value in figures.items() if not math.isnan(value)]:
         log.info("%s", ", ".join(known))
+    steps = f"{agent.steps:,}"
     log.info(
-        "%s after %s steps. Play the policy with: eval.py %s", ending, f"{agent.steps:,}", quoted
+        "%s after %s steps. Play the policy with: %s %s", ending, steps, _called("eval"), quoted
     )
     return {
-        "run": str(out),
+        "out": str(out),
         "steps": agent.steps,
         "episodes": agent.record.episodes,
         "eval_return": history.history.get("eval_return", [None])[-1],
@@ -192,3 +196,8 @@ def fit(
         **(ledger.figures() if ledger else {}),
         **figures,
     }
+
+
+def _called(command: str) -> str:
+    """The scripts are only in a checkout."""
+    return f"{command}.py" if Path(sys.argv[0]).name == "train.py" else f"tfagents-lite {command}"

@@ -11,9 +11,11 @@ from tfagents_lite.configs import presets, registry
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.files import read_config_file
 from tfagents_lite.configs.pixels import PixelSettings
-from tfagents_lite.configs.settings import settings_of
+from tfagents_lite.configs.settings import Setting, settings_of
 from tfagents_lite.errors import InputError
 from tfagents_lite.training import run_folder
+
+_OWN_KEYS = {"out": str, "preset": str, "no_preset": bool, "overwrite": bool, "json": bool}
 
 
 def default_env(agent: str) -> str:
@@ -30,7 +32,7 @@ def read_options(
     first_pass.add_argument("--config", type=Path)
     first_pass.add_argument("--resume", type=Path)
     early = vars(first_pass.parse_known_args(arguments)[0])
-    from_file = read_config_file(early["config"]) if "config" in early else {}
+    from_file = _read_own_keys(read_config_file(early["config"])) if "config" in early else {}
     in_file = from_file.pop("agent", registry.DEFAULT_AGENT)
     agent = str(named or in_file).strip()
     agent = agent if ":" in agent else agent.lower().replace("_", "-")
@@ -54,6 +56,20 @@ def read_options(
     if isinstance(from_file.get("env_args"), dict):
         flags["env_args"] = from_file["env_args"] | flags.get("env_args", {})
     return agent, from_file | flags
+
+
+def _read_own_keys(options: dict[str, Any]) -> dict[str, Any]:
+    """Check a file's keys that are flags of the command, and no settings of the agent."""
+    if "resume" in options:
+        raise InputError(
+            "A config file starts a new run. Drop resume, and give --resume RUN alone."
+        )
+    for name, kind in _OWN_KEYS.items():
+        if name in options:
+            options[name] = Setting(name, kind, optional=True, default=None).read(options[name])
+    if options.pop("no_preset", None):
+        options["preset"] = None
+    return {k: value for k, value in options.items() if (k, value) != ("out", None)}
 
 
 def _misplaced_agent(arguments: list[str]) -> str | None:
@@ -91,4 +107,6 @@ def add_run_flags(parser: Parser, agent: str) -> None:
     parser.add_settings(
         f"settings of {agent}", (s for s in settings.values() if s.name not in shared)
     )
-    parser.add_settings("images and Atari", (settings[name] for name in pixels))
+    parser.add_settings(
+        "images and Atari", (settings[name] for name in pixels if name not in unused)
+    )

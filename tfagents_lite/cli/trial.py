@@ -53,7 +53,10 @@ def _train(trial: Trial) -> Outcome:
         agent = train.new(trial.agent, options)
     import keras
 
+    outcome = Outcome("done")
+
     def judge(_: int, row: dict[str, Any]) -> None:
+        nonlocal outcome
         config = agent.config
         done = (
             row["episodes"] >= config.episodes if config.episodes else row["step"] >= config.steps
@@ -61,10 +64,13 @@ def _train(trial: Trial) -> Outcome:
         if trial.judge and not done:
             from tfagents_lite.experiments.search import is_poor
 
-            agent.policy.stop_training = is_poor(trial.judge, trial.folder)
+            if is_poor(trial.judge, trial.folder):
+                outcome, agent.policy.stop_training = Outcome("pruned"), True
 
+    def leave_unfinished(_: Any) -> None:
+        agent.policy.stop_training = False
+
+    pruning = keras.callbacks.LambdaCallback(on_epoch_end=judge, on_train_end=leave_unfinished)
     with contextlib.closing(agent):
-        train.fit(
-            agent, trial.folder, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=judge)]
-        )
-    return Outcome("pruned" if agent.policy.stop_training else "done")
+        train.fit(agent, trial.folder, callbacks=[pruning])
+    return outcome

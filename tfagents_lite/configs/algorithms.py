@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tfagents_lite.configs.base import Activation, Config, ReplayConfig
-from tfagents_lite.configs.finetuning import FineTuningConfig, critic_init, critic_warmup
+from tfagents_lite.configs.finetuning import CriticConfig, FineTuningConfig
 from tfagents_lite.configs.settings import setting
 
 
@@ -88,7 +88,7 @@ class PolicyGradientConfig(FineTuningConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PPOConfig(PolicyGradientConfig):
+class PPOConfig(PolicyGradientConfig, CriticConfig):
     num_envs: int = 8
 
     rollout_steps: int | None = setting(
@@ -102,8 +102,6 @@ class PPOConfig(PolicyGradientConfig):
         None, "Leave a rollout once the policy has moved this far from it.", above=0
     )
     value_weight: float = setting(0.5, "Weight of the critic's loss.", at_least=0)
-    critic_warmup: int = critic_warmup()
-    critic_init: str | None = critic_init()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,9 +116,7 @@ class ReinforceConfig(PolicyGradientConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ActorCriticConfig(ReinforceConfig):
+class ActorCriticConfig(ReinforceConfig, CriticConfig):
     critic_learning_rate: float | None = setting(
         None, "The critic's learning rate; none for the actor's.", at_least=0
     )
-    critic_warmup: int = critic_warmup()
-    critic_init: str | None = critic_init()

@@ -97,6 +97,25 @@ class Config(PixelSettings):
         """Whether the training environments are in other processes."""
         return bool(self.workers or self.ray)
 
+    # What the fine-tuning switches decide, as it is for an agent that has none.
+
+    @property
+    def learns(self) -> bool:
+        return True
+
+    @property
+    def starts_from_init(self) -> bool:
+        return bool(self.init)
+
+    @property
+    def encoder_is_frozen(self) -> bool:
+        return not self.learns or (self.starts_from_init and self.freeze_encoder)
+
+    @property
+    def warmup_episodes(self) -> int:
+        """The first episodes, which the logs leave out."""
+        return 0
+
     def __post_init__(self) -> None:
         for name, field in settings_of(type(self)).items():
             object.__setattr__(self, name, field.read(getattr(self, name)))

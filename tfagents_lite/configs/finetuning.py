@@ -1,7 +1,7 @@
 """The settings for cloning, for fine-tuning a clone, and for tree search."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import setting
@@ -87,6 +87,14 @@ class FineTuningConfig(ActorConfig):
         None, "The mean return at which the weight is 0; none measures init's own."
     )
 
+    @property
+    def learns(self) -> bool:
+        return self.updates
+
+    @property
+    def starts_from_init(self) -> bool:
+        return bool(self.init) and self.transfer
+
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("relative_reward", "distill"):
@@ -94,10 +102,15 @@ class FineTuningConfig(ActorConfig):
                 raise InputError(f"{name} needs a teacher. Name its run with init.")
 
 
-def critic_init() -> Any:
-    return setting(None, "Start the critic from this earlier run's.")
+@dataclass(frozen=True, kw_only=True)
+class CriticConfig(FineTuningConfig):
+    """The further switches of those with a critic."""
 
+    critic_warmup: int = setting(
+        0, "First episodes, kept out of the logs, in which only the critic learns.", at_least=0
+    )
+    critic_init: str | None = setting(None, "Start the critic from this earlier run's.")
 
-def critic_warmup() -> Any:
-    text = "First episodes, kept out of the logs, in which only the critic learns."
-    return setting(0, text, at_least=0)
+    @property
+    def warmup_episodes(self) -> int:
+        return self.critic_warmup

@@ -39,4 +39,6 @@ def resolve(
     """Lay the settings over the preset, and both over the defaults."""
     tuned = presets_of(agent)[preset] if preset else {}
     tuned.pop("envs", None)
+    if "steps" in settings:
+        tuned["episodes"] = None  # a goal in episodes would go before it
     return config_class(**read_settings(config_class, {**tuned, **settings}))

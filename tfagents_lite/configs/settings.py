@@ -127,7 +127,7 @@ def read_settings(config_class: type, values: Mapping[str, Any]) -> dict[str, An
             agent = (
                 config_class.__name__.removesuffix("Config").removesuffix("Settings") or "The agent"
             )
-            mend = suggest(name, known) or " train.py AGENT --help lists them."
+            mend = suggest(name, known) or " tfagents-lite train AGENT --help lists them."
             raise InputError(f"{agent} has no setting named {name}.{mend}")
     return {name: known[name].read(value) for name, value in values.items()}
 
@@ -139,8 +139,10 @@ def read_count(name: str, value: Any, *, at_least: int) -> int:
 
 def as_json(config: Any) -> dict[str, Any]:
     """A config's values, ready to be stored."""
+    return values_as_json({name: getattr(config, name) for name in settings_of(type(config))})
 
-    values = {name: getattr(config, name) for name in settings_of(type(config))}
+
+def values_as_json(values: Mapping[str, Any]) -> dict[str, Any]:
     try:
         return {k: literals.to_json(list(v) if type(v) is tuple else v) for k, v in values.items()}
     except TypeError as error:

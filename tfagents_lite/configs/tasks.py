@@ -16,7 +16,7 @@ class PlannerTD3Config(Config):
 
     SHAPE = (*Config.SHAPE, "workday_pair")
     UNUSED = (
-        *("normalize_rewards", "normalize_observations"),
+        *("normalize_rewards", "clip_rewards", "normalize_observations"),
         *("hidden_units", "activation", "jit_compile"),
     )
     DEFAULT_ENV = "District-v0"
@@ -99,7 +99,10 @@ class ShapingConfig(Config):
     """An episode is one throw. Rounds are whole, so `steps` may be passed."""
 
     SHAPE = (*Config.SHAPE, "signed_log")
-    UNUSED = ("normalize_rewards", "normalize_observations")
+    UNUSED = (
+        *("normalize_rewards", "clip_rewards", "normalize_observations"),
+        *("num_envs", "workers", "ray"),
+    )
     DEFAULT_ENV = "ThrowingArm-v0"
 
     episodes: int | None = 117_000

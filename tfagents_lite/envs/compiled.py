@@ -132,6 +132,7 @@ class CompiledBatch:
     def raise_fault(self, where: str) -> None:
         error, self._error = self._error, None
         if error is not None:
+            self.healthy.assign(not self._faults.numpy().any())
             raise error
         if not self.healthy:
             fault = _FAULTS[int(np.argmax(self._faults.numpy()))]
@@ -148,6 +149,7 @@ class CompiledBatch:
 
     def fail(self, error: BaseException) -> None:
         self._error = error
+        self.healthy.assign(False)
 
     def simulator(self) -> CompiledSimulator:
         def step(before: Any, action: tf.Tensor, seed: tf.Tensor) -> Any:
@@ -225,4 +227,4 @@ class CompiledBatch:
                 stuck |= ~tf.reduce_all(tf.reduce_any(part, axis=1))
         faults = tf.stack([broken([*before.values(), *after.values()]), broken([reward]), stuck])
         self._faults.assign(faults)
-        self.healthy.assign(~tf.reduce_any(faults))
+        self.healthy.assign(self.healthy & ~tf.reduce_any(faults))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import math
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,7 @@ from tfagents_lite.envs.classic import TWINS
 from tfagents_lite.envs.compiled import CompiledBatch, CompiledEnv
 from tfagents_lite.envs.copying import layers_of
 from tfagents_lite.envs.host import HostBatch
+from tfagents_lite.envs.ledgers import ledger_of
 from tfagents_lite.envs.pools import LocalPool, Pool, time_limit
 from tfagents_lite.envs.remote import RayPool
 from tfagents_lite.envs.sparse import SparseReward
@@ -30,6 +32,8 @@ from tfagents_lite.registration import OWN_TWINS
 
 _LARGEST_EVALUATION_BATCH = 1024
 _LARGEST_ATARI_EVALUATION_BATCH = 5
+
+_log = logging.getLogger(__name__)
 
 
 class EnvSource:
@@ -195,6 +199,8 @@ class EnvSource:
             return AtariPool(self._atari, self.config, self.config.num_envs)
         others = [self._maker()] * (self.config.num_envs - 1)
         if self.config.spread:
+            if ledger_of(self._first):
+                _log.warning("With workers or ray, this task's report and figures are left out.")
             if self._target:
                 self._first.close()
             makers, workers = [self._maker(first=True), *others], self.config.workers

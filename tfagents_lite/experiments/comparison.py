@@ -102,7 +102,7 @@ def configurations(folders: Sequence[Folder]) -> list[Configuration]:
     runs = find_runs([Path(folder) for folder in folders])
     peers: dict[tuple[str, str], list[tuple[Run, dict[str, Any]]]] = {}
     for run in runs:
-        env = str(run.description["env"] or "unnamed").removeprefix(f"{NAMESPACE}/")
+        env = run_folder.env_label(run.description).removeprefix(f"{NAMESPACE}/")
         peers.setdefault((env, run.description["agent"]), []).append((run, _settings(run)))
 
     groups: dict[tuple[str, str, bool], list[Run]] = {}

@@ -28,31 +28,37 @@ class Journal:
         searches: By name, each one's space and the candidates drawn from it.
     """
 
-    def __init__(self, folder: Path, agent: str):
+    def __init__(self, folder: Path, agent: str, *, overwrite: bool = False):
         storage.require_folder(folder)
         if (folder / run_folder.CONFIG).exists():
             raise InputError(f"{folder} holds one run. Give the sweep a folder of its own.")
         self.folder, self._agent, self._lock = folder, agent, threading.RLock()
+        self._overwrite = overwrite
         self._read()
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         with storage.locked(self.folder):
             self._read()
+            for name in self._replaced:
+                run_folder.clear(self.folder / name)
             self.write()
             yield
 
     def require_same(self, name: str, options: dict[str, Any]) -> None:
-        """Refuse to go on with a run under other settings."""
-        if name in self.trials and (self.folder / name / run_folder.CONFIG).exists():
-            before = self.trials[name]["options"]
-            for key in sorted((before.keys() | options.keys()) - {"threads", "checkpoint_every"}):
-                further = key in _GOALS and (options.get(key) or 0) > self._goal(name, key)
-                if before.get(key) != options.get(key) and not further:
-                    raise InputError(
-                        f"{self.folder / name} began with {key} {before.get(key)}, not "
-                        f"{options.get(key)}. Keep the sweep's settings, or choose another --out."
-                    )
+        """Refuse to go on with a run under other settings, or with one that is not a trial."""
+        if name in self._replaced or not (self.folder / name / run_folder.CONFIG).exists():
+            return
+        if name not in self.trials:
+            raise InputError(f"{self.folder / name} is not this sweep's. Choose another --out.")
+        before = self.trials[name]["options"]
+        for key in sorted((before.keys() | options.keys()) - {"threads", "checkpoint_every"}):
+            further = key in _GOALS and (options.get(key) or 0) > self._goal(name, key)
+            if before.get(key) != options.get(key) and not further:
+                raise InputError(
+                    f"{self.folder / name} began with {key} {before.get(key)}, not "
+                    f"{options.get(key)}. Keep the sweep's settings, or choose another --out."
+                )
 
     def is_settled(self, name: str, options: dict[str, Any]) -> bool:
         entry = self.trials.get(name)
@@ -71,7 +77,7 @@ class Journal:
             self.trials[trial.name] = {
                 **outcome._asdict(),
                 "steps": rows[-1]["step"] if rows else 0,
-                "return": None if math.isnan(score) else score,
+                "mean_return": None if math.isnan(score) else score,
                 "varied": varied,
                 "options": options,
             }
@@ -82,10 +88,10 @@ class Journal:
             content = {"agent": self._agent, "trials": self.trials, "searches": self.searches}
             storage.write_versioned(self.folder / JOURNAL, content)
             varied = list({name: 0 for entry in self.trials.values() for name in entry["varied"]})
-            rows = [["trial", "env", "seed", *varied, "status", "steps", "return", "error"]]
+            rows = [["trial", "env", "seed", *varied, "status", "steps", "mean_return", "error"]]
             for name, entry in sorted(self.trials.items()):
                 chosen = (spelled(entry["varied"].get(key, "")) for key in varied)
-                results = (entry[key] for key in ("status", "steps", "return", "error"))
+                results = (entry[key] for key in ("status", "steps", "mean_return", "error"))
                 options = entry["options"]
                 rows.append([name, options["env"], options["seed"], *chosen, *results])
             with storage.csv_writer(self.folder / TABLE) as writer:
@@ -111,9 +117,18 @@ class Journal:
     def _read(self) -> None:
         file = self.folder / JOURNAL
         stored = storage.read_versioned(file) if file.exists() else {}
-        if stored.get("agent", self._agent) != self._agent:
+        inside, another = self.folder.resolve(), stored.get("agent", self._agent) != self._agent
+        folders = {name: (inside / name).resolve() for name in stored.get("trials", {})}
+        runs = [
+            n
+            for n, f in folders.items()
+            if inside in f.parents and (f / run_folder.CONFIG).exists()
+        ]
+        if another and runs and not self._overwrite:
             raise InputError(
                 f"{self.folder} is a sweep of {stored['agent']}. Choose another --out."
             )
+        self._replaced = runs if self._overwrite else []  # they go once the new ones are checked
+        stored = {} if another or self._overwrite else stored
         self.trials: dict[str, dict[str, Any]] = stored.get("trials", {})
         self.searches: dict[str, dict[str, Any]] = stored.get("searches", {})

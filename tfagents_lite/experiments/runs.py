@@ -25,7 +25,7 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        """Whether it reached its goal, or stopped early by its own settings."""
+        """Whether it reached its goal, or was stopped early by its settings or a callback."""
         settings, last = self.description["settings"], self.rows[-1]
         unit, column = ("episodes", "episodes") if settings.get("episodes") else ("steps", "step")
         return last.get(column, 0) >= (settings.get(unit) or 0) or self._stopped_early()
@@ -39,7 +39,7 @@ class Run:
         for file in sorted((self.folder / run_folder.CHECKPOINTS).glob("step-*.npz"))[-1:]:
             damage = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
             with contextlib.suppress(*damage), np.load(file, allow_pickle=False) as archive:
-                return bool(archive["record/stopped"])
+                return bool(archive["record/stopped"] or archive["record/halted"])
         return False
 
 

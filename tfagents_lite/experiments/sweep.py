@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tfagents_lite.configs import literals
+from tfagents_lite.configs.settings import values_as_json
 from tfagents_lite.errors import InputError, TrainingError
 from tfagents_lite.experiments import variation
 from tfagents_lite.experiments.journal import Journal
@@ -65,7 +65,14 @@ class Group(NamedTuple):
 class Sweep:
     """`check` refuses bad options of one run, and otherwise says what it needs."""
 
-    def __init__(self, plan: Plan, folder: Path, check: Callable[[dict[str, Any]], Needs]):
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Path,
+        check: Callable[[dict[str, Any]], Needs],
+        *,
+        overwrite: bool = False,
+    ):
         if plan.size > MOST_TRIALS:
             raise InputError(f"That is {plan.size:,} trials, and a sweep takes {MOST_TRIALS:,}.")
         if both := plan.grid.keys() & plan.space.keys():
@@ -74,7 +81,7 @@ class Sweep:
         if both := (plan.grid.keys() | plan.space.keys()) & (fixed - {"env_args"}):
             raise InputError(f"{both.pop()} is both set and varied. Keep one.")
         self._plan, self._check = plan, check
-        self.journal = Journal(folder.absolute(), plan.agent)
+        self.journal = Journal(folder.absolute(), plan.agent, overwrite=overwrite)
         for entry in self.journal.trials.values():
             if entry["steps"] and (odd := entry["varied"].keys() ^ {*plan.grid, *plan.space}):
                 raise InputError(
@@ -132,7 +139,9 @@ class Sweep:
         drawn = enumerate(search["candidates"]) if search else ()
         for each in (group, *(_candidate(group, number, choice) for number, choice in drawn)):
             for seed in plan.seeds:
-                self.journal.require_same(_name(each, seed), _stored(self._options(each, seed)))
+                self.journal.require_same(
+                    _name(each, seed), values_as_json(self._options(each, seed))
+                )
 
     def _options(self, group: Group, seed: int) -> dict[str, Any]:
         options = variation.applied(self._plan.options, group.varied)
@@ -178,7 +187,9 @@ class Sweep:
 
     def _mean_return(self, group: Group) -> float:
         entries = [self.journal.trials.get(_name(group, seed), {}) for seed in self._plan.seeds]
-        scores = [entry["return"] if entry.get("status") == "done" else None for entry in entries]
+        scores = [
+            entry["mean_return"] if entry.get("status") == "done" else None for entry in entries
+        ]
         return math.nan if None in scores else statistics.fmean(scores)  # type: ignore[arg-type]
 
     def _run_trial(self, group: Group, seed: int, judge: Any = None) -> str:
@@ -186,7 +197,7 @@ class Sweep:
             return "interrupted"
         name, options = _name(group, seed), self._options(group, seed)
         self.names.append(name)
-        stored = _stored(options)
+        stored = values_as_json(options)
         if self.journal.is_settled(name, stored):
             return self.journal.trials[name]["status"]
         trial = Trial(self.journal.folder, name, self._plan.agent, options, False, judge)
@@ -194,7 +205,7 @@ class Sweep:
         outcome = self._attempt(trial)
         self.journal.note(trial, stored, group.varied, outcome)
 
-        score = self.journal.trials[name]["return"]
+        score = self.journal.trials[name]["mean_return"]
         if outcome.status == "failed":
             _log.warning("%s failed: %s", name, outcome.error)
         else:
@@ -225,10 +236,3 @@ def _name(group: Group, seed: int) -> str:
 
 def _candidate(group: Group, number: int, choice: Choice) -> Group:
     return Group(f"{group.name}/candidate-{number:03d}", group.env, group.varied | choice)
-
-
-def _stored(options: dict[str, Any]) -> dict[str, Any]:
-    try:
-        return {k: literals.to_json(list(v) if type(v) is tuple else v) for k, v in options.items()}
-    except TypeError as error:
-        raise InputError(f"The settings cannot be stored: {error}.") from None

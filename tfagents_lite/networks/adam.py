@@ -1,6 +1,6 @@
 """The optimiser of every agent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -14,11 +14,18 @@ class Adam(keras.optimizers.Optimizer):
     """Adam as Kingma and Ba (2015) give it, bound to the variables that it is built with.
 
     It traces to a smaller graph than Keras's own, and what it stores in a checkpoint does not
-    change with Keras's version.
+    change with Keras's version. `decay` gives the share of `learning_rate` that is in force, so
+    that Keras callbacks may still set that.
     """
 
-    def __init__(self, learning_rate: float, global_clipnorm: float | None = None):
+    def __init__(
+        self,
+        learning_rate: float,
+        global_clipnorm: float | None = None,
+        decay: Callable[[], tf.Tensor] | None = None,
+    ):
         super().__init__(learning_rate=learning_rate, global_clipnorm=global_clipnorm)
+        self._decay = decay
 
     def build(self, variables: Sequence[Any]) -> None:
         super().build(variables)
@@ -41,7 +48,8 @@ class Adam(keras.optimizers.Optimizer):
         count = tf.cast(self.iterations.value.assign_add(1), tf.float32)
         powers = (_BETA_1**count, _BETA_2**count)
         epsilon = _EPSILON * tf.sqrt(1 - powers[1])  # the kernel adds it before that correction
-        scalars = (*powers, self.learning_rate.value, _BETA_1, _BETA_2, epsilon)
+        rate = self.learning_rate.value * self._decay() if self._decay else self.learning_rate.value
+        scalars = (*powers, rate, _BETA_1, _BETA_2, epsilon)
         names = ("beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon")
 
         slots = zip(self._weights, gradients, self._means, self._squares, strict=True)

@@ -80,6 +80,13 @@ class NetworkBuilder:
         values = [self._dense(self._hidden(inputs), 1) for _ in range(2)]
         return keras.Model(inputs, layers.Concatenate()(values), name="twin_critics")
 
+    def correction(self, size: int) -> keras.Model | None:
+        """The user's model, if there is one, from `size` numbers to as many that start at 0."""
+        if self._own is None:
+            return None
+        given = keras.Input((size,))
+        return keras.Model(given, self._dense(self._call_own(self._own, given), size, gain=0.0))
+
     def _model(self, name: str, body: Callable[..., Any], head: Callable[..., Any]) -> keras.Model:
         inputs = self._inputs()
         return keras.Model(inputs, head(body(inputs)), name=name)
@@ -142,6 +149,9 @@ class NetworkBuilder:
         space = spaces.observation
         if is_image(space) and getattr(model, "input_shape", (None,))[1:] == space.shape:
             given = _as_in_space(inputs[0], space)
+        return self._call_own(model, given)
+
+    def _call_own(self, model: keras.Model, given: Any) -> Any:
         own.seed_initializers(model, self._seeds)
         try:
             outputs = model(given)

@@ -69,6 +69,10 @@ def is_policy(folder: Path) -> bool:
     return (storage.current(folder) / DESCRIPTION).is_file()
 
 
+def describe_policy(folder: Path) -> dict[str, Any]:
+    return storage.read_versioned(storage.current(folder) / DESCRIPTION)
+
+
 def load_policy(folder: str | os.PathLike[str]) -> "SavedPolicy":
     """Load an exported policy."""
     folder = Path(folder)
@@ -85,7 +89,7 @@ class SavedPolicy(keras.layers.Layer):
     def __init__(self, folder: str | os.PathLike[str], name: str | None = None):
         super().__init__(autocast=False, trainable=False, name=name)
         self.folder = folder = Path(folder)
-        self.description = storage.read_versioned(folder / DESCRIPTION)
+        self.description = describe_policy(folder)
         self.spaces = Spaces.from_description(self.description["spaces"])
         try:
             self._root = tf.saved_model.load(os.fspath(folder))  # its signatures die without it

@@ -9,7 +9,7 @@ import numpy as np
 from tfagents_lite import storage
 from tfagents_lite.errors import InputError, suggest
 from tfagents_lite.training.rows import Row, read_rows
-from tfagents_lite.training.run_folder import EPISODES, METRICS, read_config
+from tfagents_lite.training.run_folder import EPISODES, METRICS, env_label, read_config
 
 _MOST_DOTS = 5_000
 
@@ -39,7 +39,7 @@ def draw_curve(run: Path, file: Path, metrics: Sequence[str] = ()) -> None:
         axes.set_ylabel(name, parse_math=False)
         axes.grid(alpha=0.3)
 
-    title = " on ".join(name for name in (description["agent"], description["env"]) if name)
+    title = f"{description['agent']} on {env_label(description)}"
     panels[0].set_title(title, parse_math=False)
     panels[-1].set(xlabel="environment steps", xlim=(0, None))
     panels[-1].xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -1,7 +1,9 @@
-"""An agent's optimisers and their learning-rate schedule."""
+"""An optimiser as an agent's settings ask for it."""
 
 from collections.abc import Sequence
 from typing import Any
+
+import tensorflow as tf
 
 from tfagents_lite import schedules
 from tfagents_lite.configs.base import Config
@@ -10,26 +12,17 @@ from tfagents_lite.networks.adam import Adam
 from tfagents_lite.training.clock import Clock
 
 
-class Optimizers:
-    """Without decay the learning rates are left alone, so Keras callbacks may set them."""
+def make_adam(variables: Sequence[Any], rate: float | None, config: Config, clock: Clock) -> Adam:
+    if not variables:
+        raise InputError("network has no trainable weights. Unfreeze some of its layers.")
+    rate, duration = (
+        config.learning_rate if rate is None else rate,
+        config.learning_rate_decay_steps,
+    )
 
-    def __init__(self, config: Config, clock: Clock):
-        self._config, self._clock = config, clock
-        self._made: list[tuple[Adam, float]] = []
+    def decay() -> tf.Tensor:
+        return schedules.linear(clock.step, 1.0, config.learning_rate_decay_to, duration or 0)
 
-    def make(self, variables: Sequence[Any], rate: float | None) -> Adam:
-        if not variables:
-            raise InputError("network has no trainable weights. Unfreeze some of its layers.")
-        rate = self._config.learning_rate if rate is None else rate
-        rate = rate if getattr(self._config, "updates", True) else 0.0
-        optimizer = Adam(rate, self._config.max_grad_norm)
-        optimizer.build(variables)  # now, so that a checkpoint has slots to be restored into
-        self._made.append((optimizer, rate))
-        return optimizer
-
-    def follow_schedule(self) -> None:
-        config = self._config
-        if duration := config.learning_rate_decay_steps:
-            share = schedules.linear(self._clock.step, 1.0, config.learning_rate_decay_to, duration)
-            for optimizer, rate in self._made:
-                optimizer.learning_rate.assign(rate * share)
+    optimizer = Adam(rate * config.learns, config.max_grad_norm, decay if duration else None)
+    optimizer.build(variables)  # now, so that a checkpoint has slots to be restored into
+    return optimizer

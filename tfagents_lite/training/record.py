@@ -29,6 +29,7 @@ class Record:
     warmup_episodes: int = 0  # which `episodes` leaves out
     recent_returns: Any = dataclasses.field(default_factory=lambda: np.zeros(0))
     stopped: bool = False  # early, having reached its target or ceased to improve
+    halted: bool = False  # by a callback. Unlike a run that has stopped, it goes on when resumed
 
     best_return: float = -math.inf
     best_weights: Arrays = dataclasses.field(default_factory=dict)

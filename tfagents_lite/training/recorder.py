@@ -1,6 +1,7 @@
 """Write an agent's run folder: its config, checkpoints, logs, policies and curve."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -25,6 +26,8 @@ _FILE_ERRORS = (
     tf.errors.OutOfRangeError,
     tf.errors.PermissionDeniedError,
 )
+
+_log = logging.getLogger(__name__)
 
 
 class Storable(Protocol):
@@ -143,6 +146,8 @@ def recording(agent: Storable, folder: Path, *, overwrite: bool) -> Iterator[Rec
                     f"{folder} has reached step {stored_step:,}, and this agent only {step:,}. "
                     "Load it from there, or choose another folder."
                 )
+        if step and (folder / run_folder.METRICS).exists():
+            _warn_of_other_arithmetic(run_folder.read_config(folder), description)
         recorder = Recorder(agent, folder, description)
         recorder.begin()
         try:
@@ -150,3 +155,14 @@ def recording(agent: Storable, folder: Path, *, overwrite: bool) -> Iterator[Rec
         finally:
             if recorder.logs:
                 recorder.logs.close()
+
+
+def _warn_of_other_arithmetic(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    mends = {"threads": "tf.config.threading's intra-op count", "onednn": "TF_ENABLE_ONEDNN_OPTS"}
+    for name, mend in mends.items():
+        if before.get(name) != now[name]:
+            _log.warning(
+                "This run began with %s at %s, and goes on with %s: the last bits may differ from "
+                "an unbroken run's.",
+                *(mend, before.get(name) or "its default", now[name] or "the default"),
+            )

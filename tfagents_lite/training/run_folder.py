@@ -39,6 +39,10 @@ def read_config(folder: Path) -> dict[str, Any]:
     return config
 
 
+def env_label(config: dict[str, Any]) -> str:
+    return str(config["env"] or config.get("env_label") or "unnamed")
+
+
 def require_writable(folder: Path, *, overwrite: bool, run_id: str | None = None) -> bool:
     """Refuse a folder where something would be lost. Return whether it holds run `run_id`."""
     storage.require_folder(folder)
@@ -65,9 +69,18 @@ def writing(folder: Path, run_id: str, *, overwrite: bool) -> Iterator[None]:
     require_writable(folder, overwrite=overwrite, run_id=run_id)
     with storage.locked(folder):
         if not require_writable(folder, overwrite=overwrite, run_id=run_id):
-            for name in _CONTENTS:  # the user's own files stay
-                storage.remove_all_versions(folder / name)
+            _remove_contents(folder)
         yield
+
+
+def clear(folder: Path) -> None:
+    with storage.locked(folder):
+        _remove_contents(folder)
+
+
+def _remove_contents(folder: Path) -> None:
+    for name in _CONTENTS:  # the user's own files stay
+        storage.remove_all_versions(folder / name)
 
 
 def new_numbered(parent: Path, label: str) -> Path:

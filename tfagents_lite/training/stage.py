@@ -8,6 +8,7 @@ import numpy as np
 
 from tfagents_lite import seeds
 from tfagents_lite.envs.batch import EnvBatch
+from tfagents_lite.envs.naming import label_of
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.errors import InputError
 from tfagents_lite.policies.policy import Policy
@@ -26,6 +27,7 @@ class Stage:
     def __init__(self, source: EnvSource):
         self._source = source
         self.name, self.first_env = source.name, source.first_env
+        self.label = source.name or label_of(source.first_env)
         self.envs: EnvBatch = source.for_training(seeds.first_episode(source.config.seed, "envs"))
         self.spaces = self.envs.spaces
         self.max_episode_steps = self.envs.max_episode_steps
@@ -105,8 +107,10 @@ class Stage:
 class EmptyStage:
     """Lets an agent that was loaded without its environment act, export and save."""
 
-    def __init__(self, name: str | None, spaces: Spaces, max_episode_steps: int | None, why: str):
-        self.name, self.spaces, self.max_episode_steps = name, spaces, max_episode_steps
+    def __init__(self, description: dict[str, Any], why: str):
+        self.name, self.label = description["env"], description.get("env_label")
+        self.spaces = Spaces.from_description(description["spaces"])
+        self.max_episode_steps = description.get("time_limit")
         self._why, self.first_env = why, None
         self._arrays: Arrays = {}
         self.parameters: dict[str, float] = {}

@@ -73,7 +73,7 @@ class Trainer:
 
         if not agent.policy.compiled:
             agent.policy.compile(optimizer=agent.optimizer, jit_compile=False)
-        agent.policy.stop_training = False
+        agent.policy.stop_training = self._record.halted = False
         self.history = History()
         for callback in callbacks:
             if hasattr(callback, "set_agent"):
@@ -89,15 +89,14 @@ class Trainer:
         with self._stop.listening():
             with contextlib.closing(progress):
                 self._callbacks.on_train_begin()
-                last_row = self._train(progress)
-                self._callbacks.on_train_end(last_row)
+                self._end_callbacks(self._train(progress))
             if self._recorder:
                 self._recorder.finish()
         if seconds := self._record.seconds - first_seconds:
             self.history.steps_per_second = (self._step - first_step) / seconds
         if self._stop.made:
             raise KeyboardInterrupt
-        if self._record.warmup_episodes < getattr(self._config, "critic_warmup", 0):
+        if self._record.warmup_episodes < self._config.warmup_episodes:
             _log.warning(
                 "The critic is still warming up, so the actor has not learned. Raise steps."
             )
@@ -128,6 +127,15 @@ class Trainer:
                 progress.advance(self._done_and_goal()[0], self._step, episodes)
         return row
 
+    def _end_callbacks(self, last_row: dict[str, float]) -> None:
+        """EarlyStopping may put older weights back, but a run that is interrupted is to go on."""
+        models = self._agent.models()
+        latest = state.snapshot(models) if self._stop.made else None
+        self._callbacks.on_train_end(last_row)
+        if latest:
+            state.restore(models, latest)
+        self._record.halted = bool(self._agent.policy.stop_training)
+
     def _done_and_goal(self) -> tuple[int, int]:
         if self._config.episodes:
             return self._record.episodes, self._config.episodes
@@ -142,8 +150,7 @@ class Trainer:
         self._step = int(agent.clock.step)
         agent.envs.raise_fault(f"at step {self._step:,}")
         agent.metrics.raise_fault(f"at step {self._step:,}")
-        warmup = getattr(config, "critic_warmup", 0)
-        episodes = self._record.after_warmup(agent.take_episodes(), warmup)
+        episodes = self._record.after_warmup(agent.take_episodes(), config.warmup_episodes)
         if config.target_return is not None:
             self._record.watch_target(episodes, config.target_return, config.target_window)
         if self._recorder:

@@ -18,9 +18,11 @@ from tfagents_lite.configs.tasks import PlannerTD3Config
 from tfagents_lite.errors import InputError
 from tfagents_lite.graphs import Program, counter
 from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.networks.target import TargetNetwork
 from tfagents_lite.policies.policy import STATE
 from tfagents_lite.state import Arrays
 from tfagents_lite.tasks.energy import critics, plots
+from tfagents_lite.tasks.energy.forecast import HORIZON
 from tfagents_lite.tasks.energy.identification import Identifier
 from tfagents_lite.tasks.energy.ledger import Ledger
 from tfagents_lite.tasks.energy.planner import Outlook, Zeta
@@ -36,6 +38,8 @@ class PlannerTD3(Agent):
 
     Every `meta_episode_days`, one critic is fitted on the latest days and the other on random
     ones. Then zeta climbs dQ/da * da/dzeta, and all targets move towards what was learned.
+
+    A `network` takes the forecast of the net load, and learns to shift the virtual prices.
     """
 
     name = "planner-td3"
@@ -49,8 +53,6 @@ class PlannerTD3(Agent):
     feed: Any
 
     def __init__(self, env: Any, **settings: Any):
-        if settings.get("network") is not None:
-            raise InputError("The planner's actor is a programme, not a network. Drop network.")
         hides = read_settings(self.config_class, {"identify": settings.get("identify", False)})
         if hides["identify"] and isinstance(env, str) and "District" in env:
             settings["env_args"] = {"thermal_loads": False} | dict(settings.get("env_args", {}))
@@ -60,7 +62,9 @@ class PlannerTD3(Agent):
 
     def build(self, networks: NetworkBuilder) -> None:
         config = self.config
-        self.policy = policy = PlannerPolicy(self.encoder, config)
+        shift = networks.correction(HORIZON)
+        self.policy = policy = PlannerPolicy(self.encoder, config, shift)
+        self.target_shift = None if shift is None else TargetNetwork(shift)
         self.optimizer = self.make_optimizer(policy.network.trainable_variables)
         self.target_zeta = Zeta(
             *(tf.Variable(part, trainable=False) for part in policy.network.zeta)
@@ -81,19 +85,26 @@ class PlannerTD3(Agent):
             plan, _ = self.policy.network.plan(batch)
             value = -tf.reduce_mean(tf.reduce_sum(alphas * critics.features(batch, plan), axis=1))
             loss = -value
-        self._optimizers.follow_schedule()
         self.optimizer.minimize(loss, tape)
         return {"q_value": value}
 
-    def prepare(self) -> None:
-        if not hasattr(self, "_hour"):
-            self._experiment = tf.Variable(
-                np.full_like(self.policy.plant.bounds, np.nan), trainable=False
-            )
-            self._hour = Program(self._run_hour, 0, xla=False)
-            self._describe = tf.function(critics.features, autograph=False)
-            self._describe_target = tf.function(self._target_features, autograph=False)
-            self._train_step = tf.function(self.train_step, autograph=False)
+    def _compile(self) -> None:
+        bounds = self.policy.plant.bounds
+        self._experiment = tf.Variable(np.full_like(bounds, np.nan), trainable=False)
+        self._hour = Program(self._run_hour, 0, xla=False)
+        rows = self.config.batch_size
+        *fields, plan = (
+            tf.TensorSpec((rows, *x.shape[1:]), x.dtype) for x in self._hour.outputs[:-2]
+        )
+
+        def traced(function: Any, *others: tf.TensorSpec) -> Any:
+            graph = tf.function(function, [Outlook(*fields), *others], autograph=False)
+            graph.get_concrete_function()
+            return graph
+
+        self._describe = traced(critics.features, plan)
+        self._describe_target = traced(self._target_features)
+        self._train_step = traced(self.train_step)
 
     def advance(self, stop: int) -> None:
         config, start = self.config, time.perf_counter()
@@ -146,9 +157,13 @@ class PlannerTD3(Agent):
             raise InputError("This environment does not tell its devices. Turn on identify.")
         for target, source in zip(self.target_zeta, self.policy.network.zeta, strict=True):
             target.assign(source)
+        if self.target_shift:
+            self.target_shift.follow(1)
 
     def _learned(self) -> list[tf.Variable]:
-        return [*self.policy.network.zeta, self.critics.alphas]
+        planner = self.policy.network
+        shift = [] if planner.shift is None else [v.value for v in planner.shift.variables]
+        return [*planner.zeta, self.critics.alphas, *shift]
 
     def _run_hour(self) -> list[tf.Tensor]:
         policy, before = self.policy, self.history.value()
@@ -167,7 +182,8 @@ class PlannerTD3(Agent):
         self.feed.truncate_episodes()
 
     def _target_features(self, outlook: Outlook) -> tf.Tensor:
-        return critics.features(outlook, self.policy.network.plan(outlook, self.target_zeta)[0])
+        plan, _ = self.policy.network.plan(outlook, self.target_zeta, self.target_shift)
+        return critics.features(outlook, plan)
 
     def _learn_round(self) -> None:
         config, twins = self.config, self.critics
@@ -193,8 +209,11 @@ class PlannerTD3(Agent):
             batch, *_ = self.feed.sample(every_day, config.batch_size, random)
             self.metrics.add(self._train_step(batch) | {"critic_loss": np.mean(losses)})
             self.clock.updates.assign_add(1)
-        for target, source in zip([*self.target_zeta, twins.targets], self._learned(), strict=True):
+        sources = [*self.policy.network.zeta, twins.alphas]
+        for target, source in zip([*self.target_zeta, twins.targets], sources, strict=True):
             target.assign_add(config.target_update_rate * (source - target))
+        if self.target_shift:
+            self.target_shift.follow(config.target_update_rate)
 
 
 class Snapshots:

@@ -50,11 +50,14 @@ class Zeta(NamedTuple):
 
 
 class Planner(keras.layers.Layer):
-    """Gives the actions [M, K, H] for an `Outlook`, and which programmes were solved."""
+    """Gives the actions [M, K, H] for an `Outlook`, and which programmes were solved.
 
-    def __init__(self, config: PlannerTD3Config, kinds: int):
+    `shift`, if there is one, is a model from the net loads [M, H] to changes in the hours' prices.
+    """
+
+    def __init__(self, config: PlannerTD3Config, kinds: int, shift: keras.Model | None = None):
         super().__init__(autocast=False)
-        self._config, self._kinds = config, kinds
+        self._config, self._kinds, self.shift = config, kinds, shift
         self._solver = QuadraticProgram(tolerance=1e-6, max_iterations=30)
         agents, reach = 1 + config.workday_pair, 1 / _SLOW
 
@@ -71,11 +74,18 @@ class Planner(keras.layers.Layer):
     def zeta(self) -> Zeta:
         return Zeta(self._prices.value, self._efficiency.value, self._end_state.value)
 
-    def plan(self, outlook: Outlook, zeta: Zeta | None = None) -> tuple[tf.Tensor, tf.Tensor]:
+    def plan(
+        self, outlook: Outlook, zeta: Zeta | None = None, shift: Any = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """`zeta` and `shift` stand in for the planner's own."""
         agent, hours = outlook.agent, outlook.hour[:, None] + np.arange(HORIZON)
         own = [tf.cast(tf.gather(part, agent), tf.float64) for part in zeta or self.zeta]
+        prices = tf.gather(own[0], hours % 24, batch_dims=1)
+        if self.shift is not None:
+            change = _SLOW * tf.cast((shift or self.shift)(outlook.base), tf.float64)
+            prices = tf.clip_by_value(prices + change, 0, HIGHEST_PRICE)
         zeta = Zeta(
-            tf.gather(own[0], hours % 24, batch_dims=1),
+            prices,
             1 + _EFFICIENCY_SPAN * _SLOW * own[1],
             0.5 + _END_SPAN * _SLOW * own[2],
         )

@@ -35,7 +35,7 @@ class Decision(NamedTuple):
 class PlannerPolicy(StatefulPolicy):
     """Follows the rule for an episode's first `warmup_days`, and wherever a solve fails."""
 
-    def __init__(self, encoder: ObservationEncoder, config: PlannerTD3Config):
+    def __init__(self, encoder: ObservationEncoder, config: PlannerTD3Config, shift: Any = None):
         spaces = encoder.spaces
         if not spaces.leaves.keys() >= _ENTRIES:
             raise InputError("PlannerTD3 plans for District-v0. Give that with --env.")
@@ -43,7 +43,7 @@ class PlannerPolicy(StatefulPolicy):
             raise InputError("This district hides its thermal loads. Turn on identify.")
         exists = spaces.leaves["charge"].space.high > 0
         kinds, buildings = np.flatnonzero(exists.any(axis=1)), exists.shape[1]
-        super().__init__(encoder, Planner(config, len(kinds)), Direct(spaces))
+        super().__init__(encoder, Planner(config, len(kinds), shift), Direct(spaces))
         bounds = np.zeros(exists.shape, np.float32)
         bounds.T[exists.T] = spaces.action.high
         self.plant = Plant(bounds)

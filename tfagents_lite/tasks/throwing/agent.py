@@ -1,6 +1,7 @@
 """Learn to throw by shaping: what counts as good starts wide, and tightens as the arm improves."""
 
 import functools
+import logging
 import math
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from tfagents_lite import seeds
 from tfagents_lite.agents.agent import Agent
 from tfagents_lite.configs.tasks import ShapingConfig
 from tfagents_lite.envs.batch import Episode
+from tfagents_lite.envs.naming import own_wrappers
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.policies.policy import Policy
@@ -29,6 +31,8 @@ _BATCH = 1_000
 _STEPS_A_CHECK, _MOST_CHECKS = 100, 40
 _BARS = np.float32([0.8, 0.5, 0.25, 0, -0.25, -0.5])  # see `release_bar`
 _TRIAL_SHARE = 0.15  # of a round's throws, which try those bars and judge the threshold
+
+_log = logging.getLogger(__name__)
 
 
 class Shaping(Agent):
@@ -71,13 +75,13 @@ class Shaping(Agent):
         (self.optimizer if moves else self.releaser_optimizer).minimize(loss, tape)
         return {"loss": error}
 
-    def prepare(self) -> None:
-        if hasattr(self, "_throw"):
-            return
+    def _compile(self) -> None:
         config, limit, env = self.config, self.envs.max_episode_steps, self._stage.first_env
         arm = getattr(getattr(env, "unwrapped", env), "arm", None)
         if not isinstance(arm, Arm):
             raise InputError("Shaping throws in a twin of ThrowingArm-v0. Give that environment.")
+        if wrappers := own_wrappers(env):
+            _log.warning("Shaping throws in a twin: %s applies to evaluation alone.", wrappers[0])
         self._twin = ArmTwin(limit or LONGEST_THROW, **arm.task)
         if math.isnan(self.threshold):
             rest = np.array(self._twin.arm.tip(np.zeros(self.spaces.observation.shape))[0])
@@ -86,6 +90,13 @@ class Shaping(Agent):
         compiled = functools.partial(tf.function, autograph=False, jit_compile=config.jit_compile)
         self._throw = compiled(functools.partial(explorers.throw, self._twin, self.thrower, config))
         self._train_steps, self._validate = compiled(self._run_steps), compiled(self._error)
+
+        scratch, random = Pool(config), np.random.default_rng(0)
+        scratch.add(self._play(np.zeros(_BATCH, int), 1.0, "compile"), random)
+        for for_mover in (True, False):
+            draw = functools.partial(scratch.examples, for_mover, 1.0, random=random)
+            self._train_steps(draw(_STEPS_A_CHECK * config.batch_size, False), tf.constant(0))
+            self._validate(draw(_VALIDATION_SAMPLES, True))
 
     def advance(self, stop: int) -> None:
         config, first_round = self.config, not (self.rounds or self.config.init)
@@ -98,7 +109,6 @@ class Shaping(Agent):
             self.thrower.scale.assign(
                 1 / np.std(self.thrower.inputs_of(explored.release), axis=0).clip(1e-3)
             )
-        self._optimizers.follow_schedule()
         self.metrics.add(
             {name: self._fit(name == "mover_loss", random) for name in self.metric_names}
         )
@@ -172,7 +182,8 @@ class Shaping(Agent):
         validation = draw(_VALIDATION_SAMPLES, validation=True)
         lowest, best, stale = math.inf, model.get_weights(), 0
         for _ in range(_MOST_CHECKS):
-            self._train_steps(draw(_STEPS_A_CHECK * config.batch_size, validation=False))
+            examples = draw(_STEPS_A_CHECK * config.batch_size, validation=False)
+            self._train_steps(examples, tf.constant(_STEPS_A_CHECK))
             self.clock.updates.assign_add(_STEPS_A_CHECK)
             if (loss := float(self._validate(validation))) < lowest:
                 lowest, best, stale = loss, model.get_weights(), 0
@@ -181,7 +192,7 @@ class Shaping(Agent):
         model.set_weights(best)
         return lowest
 
-    def _run_steps(self, examples: Examples) -> None:
+    def _run_steps(self, examples: Examples, count: tf.Tensor) -> None:
         size = self.config.batch_size
 
         def step(number: tf.Tensor) -> list[tf.Tensor]:
@@ -189,7 +200,7 @@ class Shaping(Agent):
             self.train_step(Examples(*(x if x is None else tf.gather(x, rows) for x in examples)))
             return [number + 1]
 
-        tf.while_loop(lambda number: number < _STEPS_A_CHECK, step, [0], parallel_iterations=1)
+        tf.while_loop(lambda number: number < count, step, [0], parallel_iterations=1)
 
     def _error(self, batch: Examples, training: bool = False) -> tf.Tensor:
         if batch.levels is None:
