@@ -27,3 +27,17 @@ def fork(seed: tf.Tensor, purpose: int | str | tf.Tensor) -> tf.Tensor:
     """An independent seed for each purpose, far cheaper than `tf.random.split`."""
     offset = derive(purpose) if isinstance(purpose, str) else tf.cast(purpose, tf.int32)
     return seed * [_ODD_MULTIPLIER, 1] + tf.constant([1, 0]) * offset
+
+
+def many_uniform(shape: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    """Numbers inside (0, 1). For thousands at once, XLA's own generator is many times slower."""
+
+    def mixed(bits: tf.Tensor) -> tf.Tensor:  # MurmurHash3's last step
+        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+            bits = (bits ^ tf.bitwise.right_shift(bits, shift)) * factor
+        return bits
+
+    keys = tf.random.stateless_uniform([2], seed, None, None, tf.uint32)
+    places = tf.reshape(tf.cast(tf.range(tf.reduce_prod(shape)), tf.uint32), shape)
+    bits = tf.bitwise.right_shift(mixed(mixed(places + keys[0]) + keys[1]), 9)
+    return (tf.cast(tf.bitcast(bits, tf.int32), tf.float32) + 0.5) / 2**23

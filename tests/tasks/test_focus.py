@@ -45,6 +45,13 @@ def test_subsets_are_drawn_by_weight_without_replacement():
     assert np.all(drawn[:, 0] != drawn[:, 1]) and drawn.max() == 2
 
 
+def test_a_subset_keeps_its_size_when_too_few_cells_have_any_weight():
+    weights = tf.constant([[0.0, 0, 0, 0, 0], [0, 0, 1, 0, 1]])
+    for drawn in formulas.draw_subsets(weights, 3, tf.constant([0, 0])).numpy():
+        assert len(set(drawn)) == 3
+    assert {2, 4} < set(drawn)
+
+
 def test_the_published_descriptor_reward_and_stopping_rule():
     descriptor, spread = formulas.published_descriptors(
         tf.constant([[0.0], [0], [0], [1.5], [1.5], [3]]), 3
