@@ -7,13 +7,14 @@ import sys
 from pathlib import Path
 
 TORCH = "torch==2.13.0"
+ML_DTYPES = "ml_dtypes!=0.7.0"  # as in setup.cfg, since JAX imports it too
 CPU_WHEELS = "https://download.pytorch.org/whl/cpu"
 PACKAGES = {
     "stable-baselines3": [
         *(TORCH, "stable-baselines3==2.9.2", "ale-py==0.12.1", "opencv-python-headless")
     ],
-    "sbx": [TORCH, "sbx-rl==0.28.0"],
-    "rejax": ["rejax==0.1.3", "gymnax==0.0.9", "jax==0.6.2", "flax<0.11"],
+    "sbx": [TORCH, "sbx-rl==0.28.0", ML_DTYPES],
+    "rejax": ["rejax==0.1.3", "gymnax==0.0.9", "jax==0.6.2", "flax<0.11", ML_DTYPES],
     "scfocus": [TORCH, "scfocus==0.0.5"],
 }
 
