@@ -171,7 +171,7 @@ class BranchFocus(TransformerMixin, BaseEstimator):
 
     def _train(self, cells: np.ndarray, settings: FocusSettings, seed: int) -> list[Any]:
         found: list[Any] = []
-        finder = Finder(Focusing(cells, settings, seed), settings)
+        finder = Finder(Focusing(cells, settings, seed), settings, seeds.derive(seed, 0))
         console = Console(stderr=True)
         live = self.verbose and (console.is_terminal or console.is_jupyter)
         with Progress(console=console, disable=not live, transient=True) as progress:

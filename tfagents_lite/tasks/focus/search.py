@@ -54,17 +54,18 @@ class Found(NamedTuple):
 class Finder:
     """Trains agent after agent in one compiled loop, each from weights and seeds of its own."""
 
-    def __init__(self, env: Focusing, settings: FocusSettings):
+    def __init__(self, env: Focusing, settings: FocusSettings, first_seed: int):
         self._env, self._method = env, settings.method
         self._episodes = _EPISODES[self._method] if settings.episodes is None else settings.episodes
-        self._agent = agent = self._new_agent(0)
+        self._agent = agent = self._new_agent(first_seed)
         self._play = tf.function(functools.partial(_play, agent, env), autograph=False)
 
     def find(self, seed: int, report: Callable[[float, float], None]) -> Found:
         """`report` gets the share of the training that is done, and the reward."""
         agent, published = self._agent, self._method == "published"
-        state.restore(agent, state.snapshot(self._new_agent(seed)))
-        agent.clock.reseed(seed)
+        if seed != agent.config.seed:
+            state.restore(agent, state.snapshot(self._new_agent(seed)))
+            agent.clock.reseed(seed)
 
         def measure(segment: int) -> tuple[np.ndarray, list[float]]:
             key = seeds.at(seeds.derive(seed, "rollouts"), segment)
