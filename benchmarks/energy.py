@@ -12,6 +12,7 @@ import sys
 import time
 from pathlib import Path
 
+import keras
 import numpy as np
 import psutil
 import tensorflow as tf
@@ -29,6 +30,7 @@ RUNS = {
     "frozen": {"gradient_steps": 0},
     "bad-frozen": {"prices": BAD_PRICES, "gradient_steps": 0},
     "bad-learned": {"prices": BAD_PRICES},
+    "network": {},
     "foresight": {"gradient_steps": 0},
     "sac": {},
     "day-ahead": {"dispatch": "day-ahead"},
@@ -55,7 +57,8 @@ def grant_foresight(agent: tfl.Agent) -> None:
 
 def measure(name: str, out: Path | None) -> None:
     start, kind = time.perf_counter(), tfl.SAC if name == "sac" else tfl.PlannerTD3
-    agent = kind("District-v0", **{"env_args": OFFICES} | RUNS[name])
+    network = keras.Sequential([keras.layers.Dense(32, "tanh")]) if name == "network" else None
+    agent = kind("District-v0", network=network, **{"env_args": OFFICES} | RUNS[name])
     if name == "foresight":
         grant_foresight(agent)
     agent.fit(YEAR, out=out / name if out and name != "foresight" else None, verbose=False)

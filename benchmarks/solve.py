@@ -111,7 +111,7 @@ def seconds_to_solve(library: str, env: str, seed: int, scratch: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=f"of {', '.join(TASKS)} (all)")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--only", nargs="+", default=[OURS, "stable-baselines3", "sbx", "rejax"])
     arguments = parser.parse_args()
     for peer in set(arguments.only) - {OURS}:

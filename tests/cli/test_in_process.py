@@ -120,6 +120,7 @@ def test_a_last_policy_that_training_has_left_behind_is_not_played(run):
     agent.fit(5, verbose=False)
     agent.save("run")
     assert "the checkpoint at step 9" in run("eval run")[2]
+    assert "scored by its log" in run("compare run")[2]
 
 
 def test_a_file_gives_the_commands_own_flags_as_it_gives_settings(run, tmp_path):

@@ -58,11 +58,14 @@ def test_a_search_finds_the_peak_prunes_and_goes_on_where_it_stopped(tmp_path):
     pruned = {n: entry for n, entry in swept.journal.trials.items() if entry["status"] == "pruned"}
     assert len(pruned) > 10 and {entry["steps"] for entry in pruned.values()} == {2}
     assert not any((tmp_path / name).with_name("seed-1").exists() for name in pruned)
+    (tmp_path / "sweep.json").unlink()
+    with pytest.raises(tfl.InputError, match="candidate-000/seed-0 is not this sweep's"):
+        search(30)
 
 
 def test_a_sweep_replaces_another_only_on_request_and_takes_over_no_run(tmp_path):
-    def trials(agent, discount, **flags):
-        plan = sweep._plan(agent, {"discount": discount, "seeds": 2})
+    def trials(agent, discount, options=(), **flags):
+        plan = sweep._plan(agent, {"discount": discount, "seeds": 2, **dict(options)})
         runner = Pretending()
         Sweep(plan, tmp_path, lambda _: Needs(1, False), **flags).run(runner, None)
         return runner.trials
@@ -73,6 +76,8 @@ def test_a_sweep_replaces_another_only_on_request_and_takes_over_no_run(tmp_path
     assert trials("dqn", 0.5) == []
     with pytest.raises(tfl.InputError, match="is a sweep of dqn"):
         trials("ppo", 0.6)
+    with pytest.raises(tfl.InputError, match="the run to start from"):
+        trials("ppo", 0.6, {"init": first.folder, "env": "CartPole-v1"}, overwrite=True)
     assert len(trials("ppo", 0.6, overwrite=True)) == 2
     assert (first.folder / "notes.txt").exists() and not (first.folder / "checkpoints").exists()
     (tmp_path / "sweep.json").unlink()
@@ -99,6 +104,7 @@ def test_the_manuals_config_files_plan_their_trials(tmp_path):
         ("", "--env CartPole-v1 CartPol", "Did you mean CartPole"),
         ("", "--candidates 3", "needs a table named space"),
         ("", "--ray nowhere", "HOST:PORT"),
+        ("overwrite = true", "", "could never go on"),
         ("[grid]\nlerning_rate = [1]", "", "Did you mean learning_rate"),
         ("[grid]\ndiscount = [0.5, 2]", "", "discount must be"),
         ("[grid]\nn_step = [1, 2]", "--n-step 3", "both set and varied"),

@@ -97,7 +97,9 @@ def test_learning_flattens_bad_prices():
 
 
 def test_an_own_network_learns_to_shift_the_prices(tmp_path):
-    network = keras.Sequential([keras.layers.Dense(8, "tanh")])
+    scaling = keras.layers.Normalization()
+    scaling.adapt(np.float32([[0] * 24, [3] * 24]))
+    network = keras.Sequential([scaling, keras.layers.Dense(8, "tanh")])
     settings = QUICK | {"prices": [1] * 12 + [4] * 12, "gradient_steps": 3, "dispatch": "day-ahead"}
     agent = tfl.PlannerTD3("District-v0", env_args=SUMMER, network=network, **settings)
 

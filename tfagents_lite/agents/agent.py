@@ -214,7 +214,8 @@ class Agent(abc.ABC):
 
         The format "serving" adds it to `path` as the next version, and "litert" writes a file.
         """
-        origin = stored.describe_env(self._stage.name, self.config) | {"step": self.steps}
+        origin = stored.describe_env(self._stage.name, self.config)
+        origin["exported_at_step"] = self.steps
         return formats.export(self.policy, origin, Path(path), format)
 
     def set_env_parameter(self, name: str, value: float) -> None:

@@ -25,6 +25,7 @@ def configure(
 
 def set_goal(agent: Any, steps: int | None, episodes: int | None) -> None:
     """Aim at so many more steps or episodes, also after an early stop."""
+    agent.record.halted = False
     if steps is not None and episodes is not None:
         raise InputError("Give steps or episodes, not both.")
     if steps is not None:

@@ -124,7 +124,7 @@ def stored_policy(folder: Path, doing: str, snapshot: int | None = None) -> Iter
     """The folder of a SavedModel: this one, or a run's best, last or checkpointed policy."""
     names = {"": None, run_folder.BEST_POLICY: "best evaluated", run_folder.POLICY: "last"}
     for name, which in names.items() if snapshot is None else ():
-        if is_policy(folder / name) and not (name == run_folder.POLICY and _overtaken(folder)):
+        if is_policy(folder / name) and not (name == run_folder.POLICY and is_overtaken(folder)):
             if which:
                 _log.info("%s the %s policy, %s", doing, which, folder / name)
             yield folder / name
@@ -142,7 +142,7 @@ def stored_policy(folder: Path, doing: str, snapshot: int | None = None) -> Iter
         yield agent.export(Path(scratch, "policy"))
 
 
-def _overtaken(run: Path) -> bool:
+def is_overtaken(run: Path) -> bool:
     """Whether the run has gone on since it exported its last policy."""
     newest = max(checkpoints.listed(run / run_folder.CHECKPOINTS), default=0)
-    return describe_policy(run / run_folder.POLICY).get("step", newest) < newest
+    return describe_policy(run / run_folder.POLICY).get("exported_at_step", newest) < newest

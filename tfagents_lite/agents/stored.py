@@ -15,7 +15,7 @@ import tensorflow as tf
 import tfagents_lite
 from tfagents_lite import clusters, state
 from tfagents_lite.agents import transfer
-from tfagents_lite.configs import registry
+from tfagents_lite.configs import literals, registry
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.imports import require_importable
 from tfagents_lite.configs.settings import as_json
@@ -94,14 +94,10 @@ def load(
     same = not given or naming.is_same(description["env"], env)
     if not given:
         env = _stored_env(description, folder)
-    elif not same:
-        _log.warning(
-            "%s was trained in %s. In another environment its env_args and its best evaluation "
-            "do not hold.",
-            *(folder, description["env"]),
-        )
-    if given and not (same and (isinstance(env, str) or callable(env))):
-        settings |= {"env_args": {}, "env_backend": "auto"}  # a made one has its own
+    elif not (same and (isinstance(env, str) or callable(env))):
+        settings |= {"env_args": {}, "env_backend": "auto"}  # one that is made has its own
+    elif description["env"] is None and settings["env_backend"] == "compiled":
+        settings["env_backend"] = "auto"
     with transfer.restoring(arrays is not None):
         try:
             agent = agent_class(env, network=network, preset=None, **settings)
@@ -115,7 +111,11 @@ def load(
     if arrays is not None:
         state.restore(agent, arrays)
         own.refresh(agent.policy.network)
-    if not same:
+    if given and not (same and _has_stored_task(agent, description)):
+        _log.warning(
+            "%s was trained in %s. In another task, its env_args and best policy do not hold.",
+            *(folder, run_folder.env_label(description)),
+        )
         agent.record.forget_best()
     return agent, description
 
@@ -124,6 +124,14 @@ def network_of(folder: Path) -> keras.Model | None:
     """A new model like the user's own that a run was trained with, if it had one."""
     config = run_folder.read_config(folder).get("network")
     return _rebuild_network(config, folder, {}) if config else None
+
+
+def _has_stored_task(agent: Any, description: dict[str, Any]) -> bool:
+    """What shows only once the environment is made."""
+    if description["env"] is None:
+        return agent._stage.label == description.get("env_label")
+    arguments = literals.from_json(description["settings"]["env_args"])
+    return naming.same_arguments(agent._stage.name, arguments, agent.config.env_args)
 
 
 def _never_began(folder: Path, description: dict[str, Any]) -> bool:

@@ -28,6 +28,9 @@ def run(arguments: Sequence[str]) -> None:
     address, jobs = options.pop("ray", None), options.pop("jobs", None)
     jobs = None if jobs is None else read_count("jobs", jobs, at_least=1)
     overwrite, check = bool(options.pop("overwrite", False)), functools.partial(_needs, agent)
+    if overwrite and "--overwrite" not in arguments:
+        raise InputError("With overwrite in the file, a sweep could never go on. Give the flag.")
+    again = "the same command without --overwrite" if overwrite else "the same command"
     with process.json_output(as_json) as result:
         sweep = Sweep(_plan(agent, options), out, check, overwrite=overwrite)
         runner: Runner
@@ -38,10 +41,7 @@ def run(arguments: Sequence[str]) -> None:
         try:
             sweep.run(runner, jobs)
         except KeyboardInterrupt:
-            process.log.info(
-                "The trials are saved. Run the same command%s to go on.",
-                " without --overwrite" * overwrite,
-            )
+            process.log.info("The trials are saved. Run %s to go on.", again)
             raise
 
         ended = collections.Counter(sweep.journal.trials[name]["status"] for name in sweep.names)
@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> None:
     if ended["failed"]:
         raise TrainingError(
             f"{ended['failed']} of {ended.total()} trials failed. {out / TABLE} gives the causes, "
-            "and the same command tries them again."
+            f"and {again} tries them again."
         )
 
 

@@ -112,7 +112,7 @@ def in_earlier_task(run: Path, options: dict[str, Any]) -> dict[str, Any]:
         if earlier["env"] is None:
             raise InputError(f"{run} does not name its environment. Give --env.")
         lookup.require_trusted(earlier["env"], run)
-    elif not (earlier["env"] and naming.is_same(earlier["env"], str(options["env"]))):
+    elif not naming.is_same(earlier["env"], str(options["env"])):
         return dict(options)
     names = ("env_args", "max_episode_steps", "sticky_actions", "noop_max")
     kept = {"env": earlier["env"]} | {name: earlier["settings"][name] for name in names}

@@ -6,7 +6,6 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from tfagents_lite.envs import lookup
-from tfagents_lite.envs.copying import layers_of
 from tfagents_lite.envs.frames import Frames
 from tfagents_lite.registration import NAMESPACE
 
@@ -18,15 +17,17 @@ _USUAL = (
 
 
 def is_same(stored: str | None, given: Any) -> bool:
-    """Whether `given` is the environment that a run names, however either is spelled.
+    """Whether `given` may be the environment that a run names, however either is spelled.
 
-    One that had no name is taken to be the one that is given again. `stored` is not imported.
+    One that had no name may be anything but a registered id. `stored` is not imported.
     """
-    if stored is None or stored == given:
+    if stored == given:
         return True
     target = lookup.look_up(given) if isinstance(given, str) else given
+    if stored is None:
+        return not isinstance(target, EnvSpec)
     if not (isinstance(target, EnvSpec) or callable(target) or own_wrappers(target)):
-        target = getattr(target, "spec", None) or type(getattr(target, "unwrapped", target))
+        target = getattr(target, "spec", None) or type(_layers(target)[0])
     if isinstance(target, EnvSpec):
         spellings = (target.id, target.id.rpartition("-v")[0])
         name = stored.rpartition(":")[2]
@@ -34,16 +35,27 @@ def is_same(stored: str | None, given: Any) -> bool:
     return callable(target) and lookup.name_of_factory(target) == stored
 
 
+def same_arguments(name: str | None, first: dict[str, Any], second: dict[str, Any]) -> bool:
+    """An id's own arguments may be spelled out or not."""
+    own = gym.registry[name].kwargs if name in gym.registry else {}
+    return repr(sorted((own | first).items())) == repr(sorted((own | second).items()))
+
+
 def own_wrappers(env: Any) -> list[str]:
     """The names of the wrappers that the user has put around it, innermost first."""
-    wrappers = reversed(layers_of(env)[:-1])
-    return [type(layer).__name__ for layer in wrappers if not isinstance(layer, _USUAL)]
+    return [type(layer).__name__ for layer in _layers(env)[1:] if not isinstance(layer, _USUAL)]
 
 
 def label_of(env: Any) -> str:
     """What to call an environment that has no name to make it by."""
-    bare = getattr(env, "unwrapped", env)
-    bare = getattr(bare, "envs", [bare])[0] if isinstance(bare, gym.vector.VectorEnv) else bare
+    bare = _layers(env)[0]
     spec = getattr(bare, "spec", None)
-    name = spec.id if isinstance(spec, EnvSpec) else type(getattr(bare, "unwrapped", bare)).__name__
+    name = spec.id if isinstance(spec, EnvSpec) else type(bare).__name__
     return " in ".join([name, *own_wrappers(env)])
+
+
+def _layers(env: Any) -> list[Any]:
+    """From the inside out. A vector's first environment stands for all, where it can be seen."""
+    if isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
+        return [*_layers(env.env), env]
+    return _layers(env.envs[0]) if isinstance(env, gym.vector.SyncVectorEnv) else [env]

@@ -144,12 +144,12 @@ def _last_return(run: Run, episodes: int | None) -> float:
     evaluated = run.rows[-1].get("eval_return", math.nan)
     if episodes is None and not math.isnan(evaluated):
         return evaluated
-    from tfagents_lite.agents.playback import evaluate_stored
+    from tfagents_lite.agents.playback import evaluate_stored, is_overtaken
 
     last = run.folder / run_folder.POLICY
     try:
-        if not last.exists():
-            raise InputError("it has exported no last policy yet.")
+        if not last.exists() or is_overtaken(run.folder):
+            raise InputError("it has not exported its last policy yet.")
         return evaluate_stored(last, episodes, 0, None, {})[0].mean_return
     except InputError as error:
         _log.warning("%s is scored by its log, since it cannot be played: %s", run.folder, error)

@@ -60,6 +60,10 @@ class Journal:
                     f"{options.get(key)}. Keep the sweep's settings, or choose another --out."
                 )
 
+    def require_kept(self, run: Path) -> None:
+        if any(run.resolve() == (self.folder / name).resolve() for name in self._replaced):
+            raise InputError(f"{run} is the run to start from. Choose another --out.")
+
     def is_settled(self, name: str, options: dict[str, Any]) -> bool:
         entry = self.trials.get(name)
         if not (entry and (self.folder / name / run_folder.CONFIG).exists()):

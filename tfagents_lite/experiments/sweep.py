@@ -136,12 +136,17 @@ class Sweep:
         search = self.journal.searches.get(group.name) if plan.space else None
         if search and search["space"] != plan.space:
             raise InputError(f"{self.journal.folder} searched another space. Choose another --out.")
-        drawn = enumerate(search["candidates"]) if search else ()
-        for each in (group, *(_candidate(group, number, choice) for number, choice in drawn)):
+        drawn = search["candidates"] if search else []
+        undrawn = [some] * (plan.candidates - len(drawn)) if plan.space else []
+        candidates = (_candidate(group, *numbered) for numbered in enumerate(drawn + undrawn))
+        for each in (group, *candidates):
             for seed in plan.seeds:
-                self.journal.require_same(
-                    _name(each, seed), values_as_json(self._options(each, seed))
-                )
+                options = values_as_json(self._options(each, seed))
+                self.journal.require_same(_name(each, seed), options)
+        for name in ("init", "critic_init"):
+            named = [self._options(group, 0).get(name), *plan.space.get(name, ())]
+            for run in filter(None, named):
+                self.journal.require_kept(Path(run))
 
     def _options(self, group: Group, seed: int) -> dict[str, Any]:
         options = variation.applied(self._plan.options, group.varied)

@@ -27,7 +27,7 @@ class Stage:
     def __init__(self, source: EnvSource):
         self._source = source
         self.name, self.first_env = source.name, source.first_env
-        self.label = source.name or label_of(source.first_env)
+        self.label = label_of(source.first_env)
         self.envs: EnvBatch = source.for_training(seeds.first_episode(source.config.seed, "envs"))
         self.spaces = self.envs.spaces
         self.max_episode_steps = self.envs.max_episode_steps

@@ -73,7 +73,7 @@ class Trainer:
 
         if not agent.policy.compiled:
             agent.policy.compile(optimizer=agent.optimizer, jit_compile=False)
-        agent.policy.stop_training = self._record.halted = False
+        agent.policy.stop_training = False
         self.history = History()
         for callback in callbacks:
             if hasattr(callback, "set_agent"):

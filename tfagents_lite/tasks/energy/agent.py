@@ -80,11 +80,11 @@ class PlannerTD3(Agent):
 
     def train_step(self, batch: Outlook) -> dict[str, tf.Tensor]:
         """One step of zeta up the first critic."""
-        alphas = tf.gather(self.critics.alphas[:, 0], batch.agent)
+        planner, alphas = self.policy.network, tf.gather(self.critics.alphas[:, 0], batch.agent)
         with tf.GradientTape() as tape:
-            plan, _ = self.policy.network.plan(batch)
+            plan, _ = planner.plan(batch, shift=lambda x: planner.shift(x, training=True))
             value = -tf.reduce_mean(tf.reduce_sum(alphas * critics.features(batch, plan), axis=1))
-            loss = -value
+            loss = sum(planner.losses) - value
         self.optimizer.minimize(loss, tape)
         return {"q_value": value}
 

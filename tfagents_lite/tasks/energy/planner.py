@@ -71,6 +71,10 @@ class Planner(keras.layers.Layer):
         self.built = True
 
     @property
+    def layers(self) -> list[keras.Layer]:
+        return [] if self.shift is None else [self.shift]
+
+    @property
     def zeta(self) -> Zeta:
         return Zeta(self._prices.value, self._efficiency.value, self._end_state.value)
 
