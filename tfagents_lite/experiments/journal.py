@@ -130,7 +130,8 @@ class Journal:
         ]
         if another and runs and not self._overwrite:
             raise InputError(
-                f"{self.folder} is a sweep of {stored['agent']}. Choose another --out."
+                f"{self.folder} is a sweep of {stored['agent']}. Choose another --out, or give "
+                "--overwrite."
             )
         self._replaced = runs if self._overwrite else []  # they go once the new ones are checked
         stored = {} if another or self._overwrite else stored
