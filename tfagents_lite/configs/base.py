@@ -112,8 +112,8 @@ class Config(PixelSettings):
         return not self.learns or (self.starts_from_init and self.freeze_encoder)
 
     @property
-    def warmup_episodes(self) -> int:
-        """The first episodes, which the logs leave out."""
+    def unlogged_episodes(self) -> int:
+        """The first ones, in which only a critic learns."""
         return 0
 
     def __post_init__(self) -> None:

@@ -112,5 +112,5 @@ class CriticConfig(FineTuningConfig):
     critic_init: str | None = setting(None, "Start the critic from this earlier run's.")
 
     @property
-    def warmup_episodes(self) -> int:
+    def unlogged_episodes(self) -> int:
         return self.critic_warmup

@@ -34,7 +34,7 @@ class Pilot:
         self.extras = policy.memory_specs | ({FIRST: flag} if policy.memory_specs else {})
         self.extras |= {IMITATED: flag} if config.search else {}
         self.calls_python = bool(config.search or config.relative_reward)
-        self._warmup = config.warmup_episodes
+        self._warmup = config.unlogged_episodes
 
         if config.end_on_life_loss and (self._warmup or config.recurrent or config.distill):
             raise InputError(

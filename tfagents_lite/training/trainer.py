@@ -96,7 +96,7 @@ class Trainer:
             self.history.steps_per_second = (self._step - first_step) / seconds
         if self._stop.made:
             raise KeyboardInterrupt
-        if self._record.warmup_episodes < self._config.warmup_episodes:
+        if self._record.warmup_episodes < self._config.unlogged_episodes:
             _log.warning(
                 "The critic is still warming up, so the actor has not learned. Raise steps."
             )
@@ -150,7 +150,7 @@ class Trainer:
         self._step = int(agent.clock.step)
         agent.envs.raise_fault(f"at step {self._step:,}")
         agent.metrics.raise_fault(f"at step {self._step:,}")
-        episodes = self._record.after_warmup(agent.take_episodes(), config.warmup_episodes)
+        episodes = self._record.after_warmup(agent.take_episodes(), config.unlogged_episodes)
         if config.target_return is not None:
             self._record.watch_target(episodes, config.target_return, config.target_window)
         if self._recorder:
