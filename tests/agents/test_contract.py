@@ -74,9 +74,9 @@ def test_trains_saves_loads_and_exports_with_equal_actions(name, observation, ac
     assert all(ACTIONS[action].contains(a) for a in actions) and len(actions) == 7
     assert actions.dtype == ACTIONS[action].dtype
     np.testing.assert_array_equal(loaded.act(seven), actions)
-    np.testing.assert_allclose(exported.act(seven), actions, atol=1e-5)
-    np.testing.assert_allclose(agent.policy(seven), actions, atol=1e-5)
-    np.testing.assert_allclose(exported.act(next(iterate(space, seven))), actions[0], atol=1e-5)
+    np.testing.assert_allclose(exported.act(seven), actions, atol=1e-6)
+    np.testing.assert_allclose(agent.policy(seven), actions, atol=1e-6)
+    np.testing.assert_allclose(exported.act(next(iterate(space, seven))), actions[0], atol=1e-6)
     assert ACTIONS[action].contains(agent.act(next(iterate(space, seven)), deterministic=False))
 
     _, inputs = exported.signatures["serving_default"].structured_input_signature

@@ -93,8 +93,7 @@ def test_a_run_killed_at_random_moments_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(faults, "MOMENTS", ["training", "checkpoint"])
     landed, differences = faults.try_case("dqn", 2, 0, tmp_path)
     assert landed.total() == 2 and differences == []
-    roomy = shutil.disk_usage(tmp_path).free > 2**31
-    assert list(tmp_path.glob("cache/*/xla_compile_cache*")) or not roomy
+    assert list(tmp_path.glob("cache/*/xla_compile_cache*"))
 
 
 def test_no_flipped_bit_of_a_header_goes_unnoticed(tmp_path):
