@@ -136,9 +136,9 @@ class Sweep:
         search = self.journal.searches.get(group.name) if plan.space else None
         if search and search["space"] != plan.space:
             raise InputError(f"{self.journal.folder} searched another space. Choose another --out.")
-        drawn = search["candidates"] if search else []
-        undrawn = [some] * (plan.candidates - len(drawn)) if plan.space else []
-        candidates = (_candidate(group, *numbered) for numbered in enumerate(drawn + undrawn))
+        drawn = self.journal.candidates(group.name)
+        choices = drawn + [some] * (plan.candidates - len(drawn)) if plan.space else []
+        candidates = (_candidate(group, *numbered) for numbered in enumerate(choices))
         for each in (group, *candidates):
             for seed in plan.seeds:
                 options = values_as_json(self._options(each, seed))

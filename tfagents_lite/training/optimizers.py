@@ -15,13 +15,11 @@ from tfagents_lite.training.clock import Clock
 def make_adam(variables: Sequence[Any], rate: float | None, config: Config, clock: Clock) -> Adam:
     if not variables:
         raise InputError("network has no trainable weights. Unfreeze some of its layers.")
-    rate, duration = (
-        config.learning_rate if rate is None else rate,
-        config.learning_rate_decay_steps,
-    )
+    rate = config.learning_rate if rate is None else rate
+    duration = config.learning_rate_decay_steps or 0
 
     def decay() -> tf.Tensor:
-        return schedules.linear(clock.step, 1.0, config.learning_rate_decay_to, duration or 0)
+        return schedules.linear(clock.step, 1.0, config.learning_rate_decay_to, duration)
 
     optimizer = Adam(rate * config.learns, config.max_grad_norm, decay if duration else None)
     optimizer.build(variables)  # now, so that a checkpoint has slots to be restored into
