@@ -13,7 +13,7 @@ from gymnasium.spaces import Box, Discrete
 from tfagents_lite.core.entries import walk
 
 ROOT = Path(__file__).parent.parent
-AGENTS = ["DQN", "SAC", "TD3", "PPO", "Reinforce", "ActorCritic"]
+AGENTS = ["DQN", "SAC", "TD3", "PPO", "Reinforce", "ActorCritic", "PQN"]
 UNEVEN_BOX = Box(np.float32([0, -0.8]), np.float32([5, 0.8]))
 
 
@@ -23,6 +23,7 @@ def small(name, env, **settings):
 
     quick = {
         "PPO": {"rollout_steps": 8, "batch_size": 8, "epochs": 2, "num_envs": 2},
+        "PQN": {"rollout_steps": 8, "batch_size": 8, "epochs": 2, "num_envs": 2},
         "Reinforce": {"batch_size": 2},
         "ActorCritic": {"batch_size": 2},
     }.get(name, {"learning_starts": 8, "batch_size": 8, "buffer_size": 200})

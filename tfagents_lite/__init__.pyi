@@ -6,6 +6,7 @@ from .agents.agent import load as load
 from .agents.clone import Clone as Clone
 from .agents.dqn import DQN as DQN
 from .agents.ppo import PPO as PPO
+from .agents.pqn import PQN as PQN
 from .agents.reinforce import ActorCritic as ActorCritic
 from .agents.reinforce import Reinforce as Reinforce
 from .agents.sac import SAC as SAC

@@ -53,6 +53,7 @@ ACTIONS = {
 }
 SERVED = dict.fromkeys(AGENTS, tuple(ACTIONS)) | {
     "DQN": ("discrete", "multi-discrete", "choices"),
+    "PQN": ("discrete", "multi-discrete", "choices"),
     "SAC": ("box", "float64 box", "boxes"),
     "TD3": ("float64 box", "box", "boxes"),
 }
@@ -66,11 +67,14 @@ COMPILED = [
     ("Reinforce", "multi-binary", "unbounded box"),
     ("ActorCritic", "discrete", "multi-discrete"),
     ("PPO", "text and grid", "mixed"),
+    ("PQN", "text and grid", "choices"),
 ]
 UNCOMPILED = [
     *(("DQN", observation, "discrete") for observation in OBSERVATIONS if observation != "dict"),
     ("DQN", "box", "multi-discrete"),
     ("DQN", "discrete", "choices"),
+    ("PQN", "dict", "discrete"),
+    ("PQN", "tuple", "multi-discrete"),
     ("SAC", "dict", "float64 box"),
     ("SAC", "discrete", "box"),
     ("SAC", "text and grid", "boxes"),

@@ -15,6 +15,7 @@ SETTINGS = {
     "SAC": REPLAY | {"target_update_rate": 0.05, "temperature": 0.002, "learn_temperature": False},
     "TD3": REPLAY | {"target_update_rate": 0.1, "target_noise_std": 0.02, "noise_std": 0.2},
     "PPO": {"rollout_steps": 16, "batch_size": 32, "epochs": 10, "max_grad_norm": None},
+    "PQN": {"rollout_steps": 8, "batch_size": 16, "epochs": 4, "epsilon_decay_steps": 1000},
     "Reinforce": {"batch_size": 8, "learning_rate": 0.02, "trajectory_steps": 5},
     "ActorCritic": {"batch_size": 4, "learning_rate": 0.02, "trajectory_steps": 5},
 }
@@ -43,7 +44,7 @@ def trained(name, make, seed, steps=STEPS, **settings):
 def value(agent, observation):
     """The agent's estimate for following its own policy."""
     observation = {"observation": tf.constant(observation)[None]}
-    if isinstance(agent, tfl.DQN):
+    if isinstance(agent, tfl.DQN | tfl.PQN):
         return float(np.max(agent.policy.scores(observation)))
     if hasattr(agent, "critics"):
         action = agent.policy.head(agent.policy.scores(observation))
@@ -58,6 +59,7 @@ def value(agent, observation):
         ("SAC", 500, QUICK_CRITICS),
         ("TD3", 500, QUICK_CRITICS),
         ("PPO", 1500, {"epochs": 4}),
+        ("PQN", 1500, {}),
         ("ActorCritic", 1000, {"batch_size": 1}),
     ],
 )
@@ -112,14 +114,14 @@ def test_dqn_defaults_learn_at_any_scale_and_offset(scale, offset, seed):
     assert agent.evaluate(20).mean_return == 1
 
 
-@pytest.mark.parametrize("name", ["DQN", "PPO", "Reinforce", "ActorCritic"])
+@pytest.mark.parametrize("name", ["DQN", "PQN", "PPO", "Reinforce", "ActorCritic"])
 def test_masks_hold_when_illegal_actions_score_highest(name, tmp_path, seed):
     bias = keras.initializers.Constant(np.where(np.arange(210) < 10, 0.0, 1000.0).tolist())
     network = keras.Sequential([keras.layers.Dense(210, bias_initializer=bias)])
     settings = {"eval_episodes": 2, "seed": seed, "jit_compile": name in ("DQN", "PPO")}
     agent = small(name, Masked, network=network, **settings)  # it checks every action
     history = agent.fit(200, verbose=False).history
-    if name == "DQN":
+    if name in ("DQN", "PQN"):
         assert history["loss"][0] < 10  # a target of 1000 would give 500,000
     else:
         assert history["entropy"][0] == pytest.approx(np.log(3), abs=0.05)

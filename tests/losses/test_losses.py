@@ -2,23 +2,51 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfagents_lite.losses import policies, returns, values
+from tfagents_lite.losses import atoms, munchausen, policies, returns, values
 
 
 def column(*numbers):
     return tf.constant(numbers, tf.float32)[:, None]
 
 
-def test_q_learning_target_plain_double_and_masked():
-    next_values, online = tf.constant([[1.0, 5.0, 3.0]]), tf.constant([[9.0, 0.0, 0.0]])
+def test_the_best_value_is_that_of_a_legal_action():
+    masks = [[True, True, True], [True, False, True], [False, False, False]]
+    assert values.best_value(tf.constant([[1.0, 5.0, 3.0]] * 3), masks).numpy().tolist() == [
+        5,
+        3,
+        0,
+    ]
 
-    def target(choosing, mask=None):
-        return float(values.q_learning_target(1.0, 0.5, next_values, choosing, mask)[0])
 
-    assert target(next_values) == 3.5  # 1 + 0.5 * 5
-    assert target(online) == 1.5  # the online network picks action 0, which is worth 1
-    assert target(next_values, [[True, False, True]]) == 2.5
-    assert target(next_values, [[False, False, False]]) == 1.0
+def test_lambda_returns_stop_at_ends_and_bootstrap_at_time_limits():
+    # The third step is truncated, the fourth terminates, and the rollout ends with the fifth.
+    reward, next_value = column(1, 1, 1, 1000, 1), column(4, 8, 6, 99, 10)
+    discount, continues = column(0.5, 0.5, 0.5, 0, 0.5), column(1, 1, 0, 0, 1)
+    found = returns.lambda_returns(reward, discount, continues, next_value, 0.75)
+    # 1 + 0.5 * 6 = 4; 1 + 0.5 * (0.75 * 4 + 0.25 * 8) = 3.5; 1 + 0.5 * (0.75 * 3.5 + 0.25 * 4)
+    assert found.numpy()[:, 0].tolist() == [2.8125, 3.5, 4, 1000, 6]
+
+
+def test_a_mass_goes_to_its_two_neighbours_or_wholly_to_the_atom_that_it_hits():
+    points = tf.constant([[0.5, 2.0, 9.0], [-7.0, 0.0, 0.0]])
+    shared = atoms.projected(
+        points, tf.constant([[0.4, 0.5, 0.1]] * 2), tf.constant([-2.0, 0, 2, 4])
+    )
+    # 0.5 lies a quarter of the way from 0 to 2, so its 0.4 splits as 0.3 and 0.1.
+    np.testing.assert_allclose(shared, [[0, 0.3, 0.6, 0.1], [0.4, 0.6, 0, 0]], atol=1e-7)
+    loss = atoms.cross_entropy(tf.constant([[0.5, 0.25, 0.25, 0.0]]), shared[1:])
+    assert float(loss[0]) == pytest.approx(0.4 * np.log(2) + 0.6 * np.log(4))
+
+
+def test_munchausen_terms_count_legal_actions_alone():
+    row = [0.03 * np.log(3), 0.0, -5.0, 1000.0]  # the softmax of the first three is 3/4, 1/4 and 0
+    q, mask = tf.constant([row] * 3, tf.float32), tf.constant([[True, True, True, False]] * 3)
+    policy, entropy = munchausen.soft_policy(q, mask)
+    np.testing.assert_allclose(policy[0], [0.75, 0.25, 0, 0], atol=1e-6)
+    assert float(entropy[0]) == pytest.approx(0.03 * (0.75 * np.log(4 / 3) + 0.25 * np.log(4)))
+    added = munchausen.log_policy_reward(q, tf.range(3), mask)
+    np.testing.assert_allclose(added, [0.027 * np.log(0.75), 0.027 * np.log(0.25), -0.9], 1e-5)
+    assert all(np.isfinite(x).all() for x in munchausen.soft_policy(q, mask & False))
 
 
 def test_huber_is_squared_near_zero_and_linear_beyond():

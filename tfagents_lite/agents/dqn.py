@@ -1,46 +1,49 @@
 """Deep Q-learning."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import tensorflow as tf
-from gymnasium.spaces import Discrete, MultiDiscrete
 
-from tfagents_lite.agents.agent import Agent
+from tfagents_lite.agents.q_learning import QLearning
 from tfagents_lite.buffers.feeds import ReplayFeed
 from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
 from tfagents_lite.buffers.sequences import LAST_ROW, SequenceFeed
 from tfagents_lite.configs.algorithms import DQNConfig
 from tfagents_lite.configs.base import shared
 from tfagents_lite.configs.signatures import takes
-from tfagents_lite.core import schedules
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.core.state import stored_as
-from tfagents_lite.core.tensors import counter
+from tfagents_lite.core.tensors import counter, greedy
 from tfagents_lite.core.transition import Batch
 from tfagents_lite.errors import InputError
-from tfagents_lite.losses.values import huber, q_learning_target, select, squared
+from tfagents_lite.losses.munchausen import log_policy_reward, soft_policy
+from tfagents_lite.losses.values import huber, squared
 from tfagents_lite.networks.builder import NetworkBuilder
-from tfagents_lite.networks.heads import greedy_head
+from tfagents_lite.networks.heads import Head, greedy_head
+from tfagents_lite.networks.noisy import noise_from
 from tfagents_lite.networks.target import TargetNetwork
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.policies.recurrent import RecurrentPolicy
+from tfagents_lite.policies.returns import GreedyOnMeans, Means, Returns
 from tfagents_lite.training.hooks import Recall
-from tfagents_lite.training.learner import run_of, with_chances
+from tfagents_lite.training.learner import run_of
 from tfagents_lite.training.replays import replay_of
 from tfagents_lite.training.terms import loss_terms
 
+Target = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # a reward, a discount and the return after them
 
-class DQN(Agent):
+
+class DQN(QLearning):
     """DQN (Mnih et al., 2015), with Adam in place of RMSProp.
 
-    Switches add double Q-learning (van Hasselt et al., 2016), dueling networks (Wang et al.,
-    2016), n-step returns, prioritized replay (Schaul et al., 2016) and a memory that learns from
-    stored sequences (Kapturowski et al., 2019).
+    Switches add the parts of Rainbow (Hessel et al., 2018), quantiles (Dabney et al., 2018),
+    Munchausen targets (Vieillard et al., 2020) and a memory that learns from stored sequences
+    (Kapturowski et al., 2019).
     """
 
     config_class = DQNConfig
-    action_spaces = (Discrete, MultiDiscrete)
-    metric_names = ("loss", "q_value", "epsilon")
 
     config: DQNConfig
     feed: ReplayFeed
@@ -53,15 +56,15 @@ class DQN(Agent):
     def build(self, networks: NetworkBuilder) -> None:
         config, recurrent = self.config, shared(self.config, "recurrent")
         self._head = greedy_head(self.spaces, config.epsilon_end)
+        head, self._returns = self._head_and_returns()
+        sizes = (self._head.size, self._returns.size)
         if recurrent:
-            units = config.recurrent_units
-            self.network = networks.recurrent_values(self._head.size, units, config.dueling)
+            self.network = networks.recurrent_values(*sizes, config.recurrent_units, config.dueling)
         else:
-            self.network = (networks.dueling if config.dueling else networks.actor)(self._head.size)
+            self.network = networks.dueling(*sizes) if config.dueling else networks.actor(head.size)
         self.target = TargetNetwork(self.network)
         self.target_period = counter()  # the one in which the target last moved
-        kind = RecurrentPolicy if recurrent else Policy
-        self.policy = kind(self.encoder, self.network, self._head)
+        self.policy = (RecurrentPolicy if recurrent else Policy)(self.encoder, self.network, head)
         self.optimizer = self.make_optimizer(self.network.trainable_variables)
         if recurrent:
             self._recall = Recall(self.policy, config.num_envs)
@@ -74,67 +77,91 @@ class DQN(Agent):
                 raise InputError("first_priority is for prioritized replay. Turn on prioritized.")
             self.feed.buffer.td_error = self._td_error
 
-    def _chance_of(self, observation: Observation, action: tf.Tensor) -> tf.Tensor:
-        values, legal = self.policy.scores(observation), self.policy.legal(observation)
-        return self._head.chance_of(action, values, legal, self._exploring_rate())
-
-    @with_chances(_chance_of)
-    def explore(self, observation: Observation) -> tf.Tensor:
-        values, legal = self.policy.scores(observation), self.policy.legal(observation)
-        seed = self.clock.step_seed("explore")
-        return self._head.sample(values, legal, seed, self._exploring_rate())
-
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
-        config = self.config
         self._move_target()
-        target = self._target_value(batch)
-        with tf.GradientTape() as tape:
-            value = self._values(batch, training=True)
-            error = target - value
-            losses = huber(error) if config.loss == "huber" else squared(error)
+        target = self._target_for(batch)
+        with tf.GradientTape() as tape, self._noise("learning", self.clock.update_seed):
+            taken = self._return_of(batch, training=True)
+            losses = self._returns.loss(taken, *target)
             loss = tf.reduce_mean(batch.weight * losses) + self.policy.penalty()
             loss += loss_terms(self, batch)
         self.optimizer.minimize(loss, tape)
 
-        self.feed.buffer.update_priorities(batch.index, error)
-        return {"loss": loss, "q_value": tf.reduce_mean(value), "epsilon": self._epsilon()}
+        self.feed.buffer.update_priorities(batch.index, self._error_of(taken, target))
+        value = tf.reduce_mean(self._returns.mean(taken))
+        return {"loss": loss, "q_value": value, "epsilon": self._epsilon()}
 
-    def _values(self, batch: Batch, training: bool = False) -> tf.Tensor:
+    def _head_and_returns(self) -> tuple[Head, Returns]:
+        config, atoms = self.config, shared(self.config, "atoms")
+        if count := atoms or shared(config, "quantiles"):
+            bounds = (shared(config, "value_range") or config.SCALED_RANGE) if atoms else None
+            head = GreedyOnMeans(self.spaces, config.epsilon_end, count, bounds)
+            return head, head.returns
+        return self._head, Means(huber if config.loss == "huber" else squared)
+
+    def _return_of(self, batch: Batch, training: bool = False) -> tf.Tensor:
         """Of the actions that were taken."""
-        steps, head = getattr(self.feed, "length", 1), self._head
-        values = self.policy.unroll(batch.observation, steps, training, restarts=True)
-        return tf.reduce_mean(select(head.by_branch(values), head.in_branches(batch.action)), 1)
+        steps = getattr(self.feed, "length", 1)
+        outputs = self.policy.unroll(batch.observation, steps, training, restarts=True)
+        return self._mixed(outputs, self._one_hot(self._head.in_branches(batch.action)))
 
-    def _target_value(self, batch: Batch) -> tf.Tensor:
-        features, head = self.encoder(batch.next_observation), self._head
-
-        def next_values(network: Any) -> tf.Tensor:
-            if not isinstance(self.feed, SequenceFeed):
-                return head.by_branch(network(features))
-            states = self.policy.states_after(network, batch.observation, self.feed.length)
-            state = tf.gather(states, batch.observation[LAST_ROW])
-            return head.by_branch(network([*features, state])[0])
-
-        values = next_values(self.target)
-        choosing_values = next_values(self.network) if self.config.double else values
+    def _target_for(self, batch: Batch) -> Target:
+        head, reward, discount = self._head, batch.reward, batch.discount
         legal = head.legal_by_branch(self.policy.legal(batch.next_observation))
-        reward, discount = batch.reward[:, None], batch.discount[:, None]
-        targets = q_learning_target(reward, discount, values, choosing_values, legal)
-        return tf.reduce_mean(targets, axis=1)
+        if legal is not None:  # an episode may be truncated where no action is legal
+            discount = tf.where(tf.reduce_all(tf.reduce_any(legal, 2), 1), discount, 0.0)
+        features = self.encoder(batch.next_observation)
+        with self._noise("target", self.clock.update_seed):
+            now, later = self._outputs(self.target, batch, features)
+            if shared(self.config, "munchausen"):
+                shares, entropy = soft_policy(self._by_branch(later), legal)
+                allowed = head.legal_by_branch(self.policy.legal(batch.observation))
+                action = head.in_branches(batch.action)
+                bonus = log_policy_reward(self._by_branch(now()), action, allowed)
+                reward += tf.reduce_mean(bonus + discount[:, None] * entropy, axis=1)
+            else:
+                double = self.config.double
+                choosing = self._outputs(self.network, batch, features)[1] if double else later
+                shares = self._one_hot(greedy(self._by_branch(choosing), legal))
+        return reward, discount, self._mixed(later, shares)
+
+    def _outputs(self, network: Any, batch: Batch, next_features: list[tf.Tensor]) -> Any:
+        """A function that gives those for the observations, and those for the next ones."""
+        if not isinstance(self.feed, SequenceFeed):
+            return lambda: network(self.encoder(batch.observation)), network(next_features)
+        now, states = self.policy.replayed(network, batch.observation, self.feed.length)
+        state = tf.gather(states, batch.observation[LAST_ROW])
+        return lambda: now, network([*next_features, state])[0]
+
+    def _mixed(self, outputs: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
+        """The return of taking each branch's options in these shares."""
+        weights = self._head.from_branches(shares) / self._head.branches
+        return tf.reduce_sum(weights[:, :, None] * self._returns.of(outputs), axis=1)
+
+    def _one_hot(self, options: tf.Tensor) -> tf.Tensor:
+        return tf.one_hot(options, self._head.size)
+
+    def _by_branch(self, outputs: tf.Tensor) -> tf.Tensor:
+        return self._head.by_branch(self._returns.mean(self._returns.of(outputs)))
+
+    def _error_of(self, taken: tf.Tensor, target: Target) -> tf.Tensor:
+        reward, discount, later = target
+        return reward + discount * self._returns.mean(later) - self._returns.mean(taken)
 
     def _td_error(self, batch: Batch) -> tf.Tensor:
         if self.config.normalize_rewards:
             batch = batch._replace(reward=run_of(self).reward_scale(batch.reward))
-        return self._target_value(batch) - self._values(batch)
+        return self._error_of(self._return_of(batch), self._target_for(batch))
+
+    def _noise(self, purpose: str, seed_for: Callable[[str], Any]) -> AbstractContextManager[None]:
+        return noise_from(seed_for(f"{purpose} noise") if shared(self.config, "noisy") else None)
+
+    def _exploring_values(self, observation: Observation) -> tf.Tensor:
+        with self._noise("exploring", self.clock.step_seed):
+            return self._returns.mean(self._returns.of(self.policy.scores(observation)))
 
     def _exploring_rate(self) -> tf.Tensor:
         return tf.where(self.feed.warming_up(), 1.0, self._epsilon())
-
-    def _epsilon(self) -> tf.Tensor:
-        config = self.config
-        return schedules.linear(
-            self.clock.step, config.epsilon_start, config.epsilon_end, config.epsilon_decay_steps
-        )
 
     def _move_target(self) -> None:
         """The period counts environment steps, so the target holds still through a burst."""

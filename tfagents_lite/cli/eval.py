@@ -69,6 +69,13 @@ def run(arguments: Sequence[str]) -> None:
         if evaluation.sticky_actions is not None:
             result["sticky_actions"] = evaluation.sticky_actions
             protocol = f": whole games, unclipped, sticky actions {evaluation.sticky_actions:g}"
+            different = len(set(zip(evaluation.returns, evaluation.lengths, strict=True)))
+            if not evaluation.sticky_actions and different < evaluation.episodes:
+                process.log.warning(
+                    "Only %d of these games differ in score or length. --sticky-actions 0.25 "
+                    "varies them.",
+                    different,
+                )
         print(
             f"Mean return {evaluation.mean_return:.6g} (standard deviation "
             f"{evaluation.std_return:.4g}) over {evaluation.episodes:,} episodes{protocol}."
@@ -99,6 +106,7 @@ def _parser() -> Parser:
         "render",
         "sticky_actions",
         "noop_max",
+        "fire_reset",
     )
     parser.add_settings("changes to the environment", (settings[name] for name in names))
     return parser

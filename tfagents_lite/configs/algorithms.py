@@ -19,15 +19,28 @@ class OffPolicyConfig(ReplayConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DQNConfig(OffPolicyConfig):
-    SHAPE = (*Config.SHAPE, "dueling", "recurrent", "recurrent_units")
+class QLearningConfig(Config):
+    """What DQN and PQN share."""
 
-    train_every: int = 4
-    max_grad_norm: float | None = 10.0
+    SHAPE = (*Config.SHAPE, "dueling")
 
     epsilon_start: float = setting(1.0, "First rate of random actions.", at_least=0, at_most=1)
     epsilon_end: float = setting(0.05, "Last rate of random actions.", at_least=0, at_most=1)
     epsilon_decay_steps: int = setting(10_000, "Steps over which that rate falls.", at_least=0)
+
+    dueling: bool = setting(False, "Estimate a state's value and its advantages apart.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNConfig(QLearningConfig, OffPolicyConfig):
+    SHAPE = (
+        *(*QLearningConfig.SHAPE, "recurrent", "recurrent_units"),
+        *("atoms", "value_range", "quantiles", "noisy"),
+    )
+    SCALED_RANGE = (-10.0, 10.0)  # of the atoms, where there is no value_range
+
+    train_every: int = 4
+    max_grad_norm: float | None = 10.0
 
     target_update_every: int | None = setting(
         None, "Steps between moves of the target; none for 250, or 1 if they are soft.", at_least=1
@@ -37,7 +50,17 @@ class DQNConfig(OffPolicyConfig):
     )
     loss: Literal["huber", "squared"] = setting("squared", "Loss on the TD error.")
     double: bool = setting(True, "Choose the next action with the network, not the target.")
-    dueling: bool = setting(False, "Estimate a state's value and its advantages apart.")
+    atoms: int | None = setting(
+        None, "Learn the probabilities of this many returns (C51).", at_least=2, at_most=1_001
+    )
+    value_range: Sequence[float] | None = setting(
+        None, "The lowest and highest atom; none turns on normalize_rewards, for -10 and 10."
+    )
+    quantiles: int | None = setting(
+        None, "Learn this many quantiles of the return (QR-DQN).", at_least=2, at_most=500
+    )
+    noisy: bool = setting(False, "Explore by learned noise in the dense layers' weights too.")
+    munchausen: bool = setting(False, "Add the policy's log-probability to soft targets.")
     first_priority: Literal["largest", "td-error"] = setting(
         "largest", "A new transition's priority: the largest so far, or its own TD error."
     )
@@ -49,12 +72,37 @@ class DQNConfig(OffPolicyConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        atoms, bounds = shared(self, "atoms"), shared(self, "value_range")
+        if atoms and shared(self, "quantiles"):
+            raise InputError("Give atoms or quantiles, not both. Set the other to none.")
+        if bounds is not None and not (len(bounds) == 2 and bounds[0] < bounds[1]):
+            raise InputError(f"value_range must be a lowest and a highest return, got {bounds}.")
+        if atoms and not bounds:
+            object.__setattr__(self, "normalize_rewards", True)
         if shared(self, "recurrent"):
             if self.burn_in >= self.sequence_length:
                 raise InputError("burn_in leaves no step to learn from. Raise sequence_length.")
             for name in ("end_on_life_loss", "first_priority", "hindsight"):
                 if getattr(self, name) != getattr(DQNConfig, name):
                     raise InputError(f"recurrent does not go with {name}. Drop one.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PQNConfig(QLearningConfig):
+    steps: int | None = 300_000
+    num_envs: int = 16
+    layer_norm: bool = True
+    max_grad_norm: float | None = 10.0
+    epsilon_decay_steps: int = 50_000
+
+    rollout_steps: int | None = setting(
+        None, "Steps of each environment in a rollout; none for 1,024 in all.", at_least=1
+    )
+    epochs: int = setting(4, "Passes over each rollout.", at_least=1, at_most=10_000)
+    batch_size: int = setting(128, "Samples in each gradient step.", at_least=1)
+    q_lambda: float = setting(
+        0.8, "Lambda of the returns; 0 for one-step Q-learning.", at_least=0, at_most=1
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,8 @@ from tfagents_lite.configs.settings import KerasObject, Key, Setting, setting, s
 from tfagents_lite.errors import InputError
 
 Activation = Literal["relu", "tanh", "elu", "silu", "gelu"]
-_NEWER = ("wrappers", "ignore_observation", "log_info")  # than some users' settings of those names
+# Newer than some users' settings of these names
+_NEWER = ("wrappers", "ignore_observation", "log_info", "fire_reset")
 OwnModel = KerasObject | Callable[[], Any] | str | None
 
 

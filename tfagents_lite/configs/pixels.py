@@ -7,7 +7,7 @@ from typing import Literal
 from tfagents_lite.configs.settings import setting
 
 FRAME_SETTINGS = ("frame_size", "grayscale", "frame_stack", "frame_difference")
-ATARI_SETTINGS = ("frame_skip", "noop_max", "sticky_actions")
+ATARI_SETTINGS = ("frame_skip", "noop_max", "sticky_actions", "fire_reset")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +45,9 @@ class PixelSettings:
         "Chance that an Atari frame repeats the last action; none for the id's own.",
         at_least=0,
         at_most=1,
+    )
+    fire_reset: bool | None = setting(
+        None, "Press FIRE as an Atari game begins, and after each lost life; none for on."
     )
     clip_rewards: bool | None = setting(
         None, "Learn from rewards clipped to [-1, 1]; Atari: on. Scores are never clipped."

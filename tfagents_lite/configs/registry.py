@@ -11,6 +11,7 @@ from tfagents_lite.errors import InputError, suggest
 DEFAULT_AGENT = "dqn"
 AGENTS: dict[str, tuple[str, type[Config]]] = {
     "dqn": ("tfagents_lite.agents.dqn:DQN", algorithms.DQNConfig),
+    "pqn": ("tfagents_lite.agents.pqn:PQN", algorithms.PQNConfig),
     "sac": ("tfagents_lite.agents.sac:SAC", algorithms.SACConfig),
     "td3": ("tfagents_lite.agents.td3:TD3", algorithms.TD3Config),
     "ppo": ("tfagents_lite.agents.ppo:PPO", algorithms.PPOConfig),

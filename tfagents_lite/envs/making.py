@@ -97,7 +97,7 @@ def settled(target: object, config: Config) -> Config:
         whole = os.path.abspath(os.path.expanduser(data))
         config = dataclasses.replace(config, env_args=config.env_args | {"data": whole})
     for name in ATARI_SETTINGS:
-        if getattr(config, name) is not None:
+        if shared(config, name) is not None:
             raise InputError(
                 f"{name} is for the screens of Atari games that are given by id, such as "
                 "ALE/Pong-v5. Drop it, or the preset that sets it."
@@ -219,4 +219,5 @@ def describe_frames(config: Config) -> dict[str, Any] | None:
         "order": "oldest first",
         "before_first_frame": "zeros" if config.frame_skip else "the first frame",
         "frame_skip": config.frame_skip or 1,
+        "fire_reset": bool(shared(config, "fire_reset")),
     }

@@ -17,7 +17,7 @@ from tfagents_lite.envs.compiled.batch import CompiledBatch
 from tfagents_lite.envs.compiled.env import CompiledEnv
 from tfagents_lite.envs.compiled.twins import twin_of
 from tfagents_lite.envs.copying import left_behind
-from tfagents_lite.envs.gym.atari import AtariPool
+from tfagents_lite.envs.gym.atari import AtariPool, seeds_slowly
 from tfagents_lite.envs.gym.host import HostBatch
 from tfagents_lite.envs.gym.pools import LocalPool, Pool, time_limit
 from tfagents_lite.envs.gym.remote import RayPool
@@ -34,7 +34,7 @@ Made = gym.Env | VectorEnv | CompiledEnv
 EnvLike = str | EnvSpec | Made | Callable[..., Made]
 
 _LARGEST_EVALUATION_BATCH = 1024
-_LARGEST_ATARI_EVALUATION_BATCH = 5
+_STEPS_BETWEEN_SLOW_SEEDS = 8_000  # a resume plays them again
 
 _log = logging.getLogger(__name__)
 
@@ -79,6 +79,8 @@ class EnvSource:
             return self._compiled(env, count, seed, use_mask, like)
         pool = self._training_pool(env, use_mask)
         envs = self._host(pool, seed, use_mask, like, self.config.end_on_life_loss)
+        if seeds_slowly(env) and not self.config.ray:  # whose lost actors need each episode's seed
+            envs.seed_every = _STEPS_BETWEEN_SLOW_SEEDS
         kept = envs.statistics.snapshot() if envs.statistics else {}
         if any(name.endswith(OBSERVATION_MEAN) for name in kept) or any_has(env, "obs_rms"):
             _log.warning(
@@ -91,9 +93,8 @@ class EnvSource:
         """How many of these episodes are best played side by side."""
         if self.eval_source:
             return self.eval_source.evaluation_size(episodes)
-        if isinstance(self.first_env, CompiledEnv):
-            return min(episodes, _LARGEST_EVALUATION_BATCH)
-        return min(episodes, _LARGEST_ATARI_EVALUATION_BATCH) if self._factory.atari else 1
+        compiled = isinstance(self.first_env, CompiledEnv)
+        return min(episodes, _LARGEST_EVALUATION_BATCH) if compiled else 1
 
     def for_evaluation(
         self, count: int, trained: Spaces | None = None, last: EnvBatch | None = None
@@ -111,13 +112,10 @@ class EnvSource:
         envs: EnvBatch
         if isinstance(env, CompiledEnv):
             envs = source._compiled(env, count, 0, use_mask, trained)
-        elif self.config.eval_env == naming.SAME:
-            return None
-        elif factory.atari:
-            envs = source._host(
-                AtariPool(factory.atari, source.config, count), 0, use_mask, trained
-            )
-        elif (env := env if self.eval_source else self._another()) is None:
+        elif (
+            self.config.eval_env == naming.SAME
+            or (env := env if self.eval_source else self._another()) is None
+        ):
             return None
         elif isinstance(last, HostBatch):
             last.use(pool_of(env, use_mask))

@@ -43,7 +43,13 @@ def read_description(folder: Path) -> dict[str, Any]:
     description = run_folder.read_config(folder)
     if description["format_version"] == 1 and description.get("network"):
         description["settings"]["network"] = description["network"]
+    description["settings"] = with_earlier_protocol(description["settings"])
     return description
+
+
+def with_earlier_protocol(settings: dict[str, Any]) -> dict[str, Any]:
+    """In format 1, nothing pressed FIRE in an Atari game."""
+    return {"fire_reset": False} | settings if settings.get("frame_skip") else settings
 
 
 def read_checkpoint(folder: Path, *, frames: bool = True) -> state.Arrays:

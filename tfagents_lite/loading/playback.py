@@ -24,7 +24,7 @@ from tfagents_lite.export.saved_model import (
     is_policy,
     open_policy,
 )
-from tfagents_lite.loading import stored
+from tfagents_lite.loading import migrations, stored
 from tfagents_lite.runs import checkpoints, run_folder
 from tfagents_lite.runs.description import of_environment
 from tfagents_lite.search.searches import search_of
@@ -93,7 +93,7 @@ def environment_of(
     description: Mapping[str, Any], folder: Path, env: str | None, changes: Mapping[str, Any]
 ) -> tuple[str, dict[str, Any]]:
     """The name and settings of a stored policy's environment, under the user's changes."""
-    settings = dict(description["settings"])
+    settings = migrations.with_earlier_protocol(dict(description["settings"]))
     settings["wrappers"] = own.trusted(settings.get("wrappers", ()), folder)
     if env is None:
         env = description["env"]

@@ -20,6 +20,18 @@ def generalized_advantages(
     return _sum_backwards(errors, gae_lambda * discount * continues)
 
 
+def lambda_returns(
+    reward: tf.Tensor,
+    discount: tf.Tensor,
+    continues: tf.Tensor,
+    next_value: tf.Tensor,
+    trace: float,
+) -> tf.Tensor:
+    """Each bootstraps from the next return by the share `trace`, and by the rest from the value."""
+    carried = trace * tf.concat([continues[:-1], tf.zeros_like(continues[:1])], axis=0)
+    return _sum_backwards(reward + discount * (1 - carried) * next_value, discount * carried)
+
+
 def monte_carlo_returns(
     reward: tf.Tensor, discount: tf.Tensor, continues: tf.Tensor, final_value: tf.Tensor | float
 ) -> tf.Tensor:

@@ -11,22 +11,13 @@ def select(values: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.where(chosen, values, 0.0), axis=-1)
 
 
-def q_learning_target(
-    reward: tf.Tensor,
-    discount: tf.Tensor,
-    next_values: tf.Tensor,
-    choosing_values: tf.Tensor,
-    next_mask: tf.Tensor | None = None,
-) -> tf.Tensor:
-    """The reward plus the discounted value of the best legal next action.
+def best_value(values: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+    """That of the best legal action. values, mask: [B, A] -> [B].
 
-    reward, discount: [B]; the others: [B, A] -> [B]. `choosing_values` picks that action:
-    `next_values` again for Q-learning, the online network's for double Q-learning.
+    It is 0 where no action is legal, as may be when an episode is truncated.
     """
-    next_value = select(next_values, greedy(choosing_values, next_mask))
-    if next_mask is not None:  # an episode may be truncated where no action is legal
-        next_value = tf.where(tf.reduce_any(next_mask, axis=-1), next_value, 0.0)
-    return tf.stop_gradient(reward + discount * next_value)
+    best = select(values, greedy(values, mask))
+    return best if mask is None else tf.where(tf.reduce_any(mask, axis=-1), best, 0.0)
 
 
 def huber(error: tf.Tensor) -> tf.Tensor:

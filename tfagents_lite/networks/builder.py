@@ -78,19 +78,24 @@ class NetworkBuilder:
             outputs = self._completed("network", network, given, size, output_gain)
         return keras.Model(observed.inputs, outputs, name="actor")
 
-    def dueling(self, actions: int) -> keras.Model:
-        """Action values as a state's value plus advantages of mean zero (Wang et al., 2016)."""
+    def dueling(self, actions: int, each: int = 1) -> keras.Model:
+        """Action values as a state's value plus advantages of mean zero (Wang et al., 2016).
+
+        An action has `each` outputs, which lie together.
+        """
         observed = self._observed()
         features = self._hidden(observed) if self._own.network is None else self._network(observed)
-        return keras.Model(observed.inputs, self._duelled(features, actions), name="dueling")
+        return keras.Model(observed.inputs, self._duelled(features, actions, each), name="dueling")
 
-    def recurrent_values(self, actions: int, units: int, dueling: bool) -> keras.Model:
+    def recurrent_values(self, actions: int, each: int, units: int, dueling: bool) -> keras.Model:
         """Action values and the next state, from a GRU that follows the hidden layers."""
         observed, state = self._observed(), keras.Input((units,))
         features = self._hidden(observed) if self._own.network is None else self._network(observed)
         following = self._remembered(features, state)
         both = joined([features, following])  # what is in sight need not pass the GRU
-        values = self._duelled(both, actions) if dueling else self._dense(both, actions)
+        values = (
+            self._duelled(both, actions, each) if dueling else self._dense(both, actions * each)
+        )
         return keras.Model([*observed.inputs, state], [values, following], name="actor")
 
     def recurrent_actor(self, size: int, output_gain: float) -> tuple[keras.Model, Any]:
@@ -148,10 +153,10 @@ class NetworkBuilder:
     def _named(self, encoded: list[Any]) -> dict[str, Any]:
         return dict(zip(self._spaces.leaves, encoded, strict=False))
 
-    def _duelled(self, features: Any, actions: int) -> Any:
-        advantages = self._dense(features, actions)
+    def _duelled(self, features: Any, actions: int, each: int) -> Any:
+        advantages = layers.Reshape((actions, each))(self._dense(features, actions * each))
         centred = advantages - keras.ops.mean(advantages, axis=1, keepdims=True)
-        return self._dense(features, 1) + centred
+        return layers.Reshape((-1,))(self._dense(features, each)[:, None] + centred)
 
     def _remembered(self, features: Any, state: Any) -> Any:
         units = state.shape[-1]
@@ -201,7 +206,8 @@ class NetworkBuilder:
                 return features
             if not (name in categories or is_image(chosen[name])):
                 features = grids.channels_last(features, chosen[name], spaces.stack)
-            return convolve(features, cnn or cnn_for(chosen[name]), self._seeds, self._layer_norm)
+            design = cnn or cnn_for(chosen[name])
+            return convolve(features, design, self._seeds, self._layer_norm, self._layers.kind)
 
         return [convolved(name, x) for name, x in encoded.items()]
 
@@ -257,7 +263,7 @@ class NetworkBuilder:
         self, role: str, model: keras.Layer, given: tuple[Any, ...], size: int, gain: float = 1.0
     ) -> Any:
         features = joined([self._call(role, model, given)])
-        if features.shape[-1] != size:
+        if features.shape[-1] != size or shared(self._config, "noisy"):  # which needs one of ours
             complete = False
         elif self._own.rules == 1:
             complete = ending.declares_linear(model)

@@ -87,6 +87,10 @@ class Greedy(Head):
         """[B, size] as [B, branches, options]."""
         return outputs[:, None]
 
+    def from_branches(self, outputs: tf.Tensor) -> tf.Tensor:
+        """The inverse of `by_branch`."""
+        return outputs[:, 0]
+
     def legal_by_branch(self, legal: tf.Tensor | None) -> tf.Tensor | None:
         return None if legal is None else legal[:, None]
 
@@ -132,6 +136,9 @@ class BranchingGreedy(Greedy):
         pads = ([[0, 0], [0, longest - size]] for size in self._sizes)
         padded = [tf.pad(*pair, constant_values=padding) for pair in zip(parts, pads, strict=True)]
         return tf.stack(padded, axis=1)
+
+    def from_branches(self, outputs: tf.Tensor) -> tf.Tensor:
+        return tf.concat([outputs[:, i, :size] for i, size in enumerate(self._sizes)], axis=1)
 
     def legal_by_branch(self, legal: tf.Tensor | None) -> tf.Tensor:
         flat = tf.ones((1, self.size), tf.bool) if legal is None else self._legal_outputs(legal)

@@ -9,6 +9,7 @@ from keras import layers
 
 from tfagents_lite.configs.base import Config, shared
 from tfagents_lite.core.memory import require_memory
+from tfagents_lite.networks.noisy import NoisyDense
 from tfagents_lite.networks.renormalization import BatchRenormalization
 
 _BYTES_A_WEIGHT = 4 * 8  # its gradient, moments and target, and a checkpoint's copies of those
@@ -20,6 +21,7 @@ class DenseLayers:
 
     def __init__(self, config: Config, seeds: Iterator[int], layer_norm: bool):
         self._config, self._seeds, self._layer_norm = config, seeds, layer_norm
+        self.kind = NoisyDense if shared(config, "noisy") else layers.Dense
         self._weights = 0
 
     def dense(
@@ -31,7 +33,7 @@ class DenseLayers:
         kernel, bias = (
             keras.initializers.RandomUniform(-limit, limit, next(self._seeds)) for _ in range(2)
         )
-        dense = layers.Dense(units, activation, kernel_initializer=kernel, bias_initializer=bias)
+        dense = self.kind(units, activation, kernel_initializer=kernel, bias_initializer=bias)
         return dense(features)
 
     def hidden(self, features: Any, critic: bool = False) -> Any:

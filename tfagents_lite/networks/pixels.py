@@ -77,7 +77,9 @@ def cnn_for(space: Box) -> str:
     return "nature" if min(image_size(space)) >= 64 else "small"
 
 
-def convolve(pixels: Any, name: str, seeds: Iterator[int], layer_norm: bool = False) -> Any:
+def convolve(
+    pixels: Any, name: str, seeds: Iterator[int], layer_norm: bool, dense: type[layers.Dense]
+) -> Any:
     """Apply one of `CNNS`. An image that a kernel would not fit into is padded."""
     convolutions, width = CNNS[name]
 
@@ -101,4 +103,4 @@ def convolve(pixels: Any, name: str, seeds: Iterator[int], layer_norm: bool = Fa
         )(pixels)
         pixels = activated(pixels)
     flat = layers.Flatten("channels_last")(pixels)
-    return activated(layers.Dense(width, activation, kernel_initializer=initializer())(flat))
+    return activated(dense(width, activation, kernel_initializer=initializer())(flat))

@@ -51,9 +51,9 @@ class RecurrentPolicy(Policy):
     ) -> tf.Tensor:
         return self._unrolled(self.network, observation, steps, training, restarts)[0]
 
-    def states_after(self, network: Any, observation: Observation, steps: int) -> tf.Tensor:
-        """After each row of sequences with restarts, by the network or by its target copy."""
-        return self._unrolled(network, observation, steps, False, True)[1]
+    def replayed(self, network: Any, observation: Observation, steps: int) -> Any:
+        """Each row's scores and next state, by the network or its target. There are restarts."""
+        return self._unrolled(network, observation, steps, False, True)
 
     def _unrolled(
         self, network: Any, observation: Observation, steps: int, training: bool, restarts: bool

@@ -9,7 +9,7 @@ from tests.support import assert_same_arrays, learned_state, python, run_python_
 from tfagents_lite.configs import presets
 from tfagents_lite.configs.algorithms import DQNConfig
 from tfagents_lite.configs.base import Config
-from tfagents_lite.envs import lookup, making
+from tfagents_lite.envs import lookup, making, source
 from tfagents_lite.training.learner import run_of
 
 ale_py = pytest.importorskip("ale_py", reason="needs the atari extra")
@@ -75,16 +75,41 @@ def test_learning_sees_lives_and_clipped_rewards_and_scores_see_neither(tmp_path
     assert (played.returns[1], played.sticky_actions, info["lives"]) == (total, 0.25, 0)
 
 
-def test_a_game_resumes_exactly(tmp_path):
-    settings = {"num_envs": 2, "prioritized": True, "n_step": 3, "max_episode_steps": 45}
-    settings |= {"center_frames": True, "end_on_life_loss": True, **TINY}
+@pytest.mark.parametrize("workers", [0, 1])
+def test_games_are_seldom_seeded_and_resume_exactly(workers, tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "_STEPS_BETWEEN_SLOW_SEEDS", 80)
+    settings = {"num_envs": 2, "prioritized": True, "n_step": 3, "max_episode_steps": 30}
+    settings |= {"center_frames": True, "end_on_life_loss": True, "workers": workers, **TINY}
     whole = small("DQN", "ALE/Breakout-v5", **settings)
     whole.fit(150, verbose=False)
+    assert sum("/earlier/" in name for name in learned_state(whole)) == 4  # two games of each
     whole.save(tmp_path)
     whole.fit(150, verbose=False)
     resumed = tfl.load(tmp_path)
     resumed.fit(150, verbose=False)
     assert_same_arrays(learned_state(whole), learned_state(resumed))
+    assert len(learned_state(whole)["_run/envs/earlier/0/0"]) and whole.steps == 300
+    assert "_run/envs/earlier/0/2" not in learned_state(whole)  # the fourth had a seed
+
+
+@pytest.mark.parametrize("env_args", [{}, {"full_action_space": True}, {"continuous": True}])
+def test_a_player_who_never_serves_loses_all_the_same(env_args):
+    def lives_after_idling(**settings):
+        env = game("ALE/Breakout-v5", env_args=env_args, **settings)
+        env.reset(seed=0)
+        steps = (env.step(0 * env.action_space.sample()) for _ in range(150))
+        return min(info["lives"] for *_, info in steps)
+
+    assert lives_after_idling() == 0
+    assert env_args or lives_after_idling(fire_reset=False) == 5
+
+
+def test_a_run_from_before_fire_reset_keeps_its_protocol(tmp_path):
+    small("DQN", "ALE/Breakout-v5", **TINY).save(tmp_path)
+    stored = json.loads((tmp_path / "config.json").read_text())
+    assert stored["settings"].pop("fire_reset") is True
+    (tmp_path / "config.json").write_text(json.dumps(stored))
+    assert tfl.load(tmp_path).config.fire_reset is False
 
 
 def test_a_game_made_by_gymnasium_stands_for_its_id():

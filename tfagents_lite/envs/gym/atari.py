@@ -12,13 +12,15 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.base import Config, shared
 from tfagents_lite.envs.boundary.steps import Start, Step
+from tfagents_lite.envs.gym.pools import Seeds
 from tfagents_lite.errors import InputError
 
 _SCREEN = (210, 160)
 _FRAMES_A_SECOND = 60
 _NO_LIMIT = 2**31 - 1
+_FIRING_STEPS = 2  # sticky actions would swallow a single one now and then
 _PASSED_ON = ("game", "full_action_space", "continuous", "continuous_action_threshold")
 _USUAL: dict[str, Any] = {
     "frame_size": (84, 84),
@@ -27,6 +29,7 @@ _USUAL: dict[str, Any] = {
     "frame_skip": 4,
     "noop_max": 30,
     "clip_rewards": True,
+    "fire_reset": True,
 }
 
 
@@ -59,21 +62,20 @@ def settled(spec: EnvSpec, config: Config) -> Config:
     return dataclasses.replace(config, env_args=arguments, max_episode_steps=limit)
 
 
-class AtariPool:
-    """`count` games under a `settled` config. See `Pool`."""
+class _Emulator:
+    """One game under a `settled` config. It plays on a thread of its own from `send` on."""
 
-    resets_singly = True
-    max_episode_steps: int | None = None  # the config's limit is applied outside
-
-    def __init__(self, spec: EnvSpec, config: Config, count: int):
+    def __init__(self, spec: EnvSpec, config: Config):
+        from ale_py import Action
         from ale_py.vector_env import AtariVectorEnv
 
         assert config.frame_size and config.frames_observed and config.frame_skip
         assert not (config.grayscale is None or config.noop_max is None)
         assert config.sticky_actions is not None
         own = {name: spec.kwargs[name] for name in _PASSED_ON if name in spec.kwargs}
-        self._games = AtariVectorEnv(
-            num_envs=count,
+        self.vector = vector = AtariVectorEnv(
+            num_envs=1,
+            num_threads=1,
             img_height=config.frame_size[0],
             img_width=config.frame_size[1],
             grayscale=config.grayscale,
@@ -87,30 +89,51 @@ class AtariPool:
             use_fire_reset=False,
             **own | config.env_args,
         )
-        self.num_envs = count
-        self.observation_space = self._games.single_observation_space
-        self.action_space = self._games.single_action_space
+        buttons, self._fire = list(vector.ale.get_action_set()), None
+        if shared(config, "fire_reset") and Action.FIRE in buttons:
+            self._fire = (0, 0, 1) if vector.continuous else buttons.index(Action.FIRE)
+        self._lives = self._firing = 0
 
-    def reset(self, seeds: dict[int, int]) -> dict[int, Start]:
-        mask = np.isin(range(self.num_envs), list(seeds))
-        frames, infos = self._games.reset(
-            seed=np.array([seeds[i] % 2**31 for i in sorted(seeds)]),
-            options=None if mask.all() else {"reset_mask": mask},
-        )
-        return {i: (frames[i], _info_of(infos, i)) for i in seeds}
+    def reset(self, seed: int | None) -> Start:
+        frames, infos = self.vector.reset(seed=None if seed is None else int(seed) % 2**31)
+        self._lives, self._firing = infos["lives"][0], _FIRING_STEPS
+        return frames[0], _first_of(infos)
+
+    def send(self, action: Any) -> None:
+        if self._firing and self._fire is not None:
+            action, self._firing = self._fire, self._firing - 1
+        self.vector.send(np.array([action], self.vector.single_action_space.dtype))
+
+    def receive(self) -> Step:
+        frames, rewards, terminated, truncated, infos = self.vector.recv()
+        info = _first_of(infos)
+        if info["lives"] < self._lives:
+            self._firing = _FIRING_STEPS
+        self._lives = info["lives"]
+        return frames[0], rewards[0], terminated[0], truncated[0], info
+
+
+class AtariPool:
+    """`count` games that step at the same time. See `Pool`."""
+
+    resets_singly = True
+    max_episode_steps: int | None = None  # the config's limit is applied outside
+
+    def __init__(self, spec: EnvSpec, config: Config, count: int):
+        self._games = [_Emulator(spec, config) for _ in range(count)]
+        self.num_envs = count
+        self.observation_space = self._games[0].vector.single_observation_space
+        self.action_space = self._games[0].vector.single_action_space
+
+    def reset(self, seeds: Seeds) -> dict[int, Start]:
+        return {i: self._games[i].reset(seed) for i, seed in seeds.items()}
 
     restart = reset
 
     def step(self, actions: dict[int, Any]) -> dict[int, Step]:
-        """Step them all. Those without an action are about to be reset."""
-        space: Any = self.action_space
-        chosen = np.zeros((self.num_envs, *space.shape), space.dtype)
-        chosen[list(actions)] = list(actions.values())
-        frames, rewards, terminated, truncated, infos = self._games.step(chosen)
-        return {
-            i: (frames[i], rewards[i], terminated[i], truncated[i], _info_of(infos, i))
-            for i in actions
-        }
+        for i, action in actions.items():
+            self._games[i].send(action)
+        return {i: self._games[i].receive() for i in actions}
 
     def assign(self, attributes: dict[int, tuple[str, Any]]) -> None:
         raise InputError("An Atari game has no parameters to set.")
@@ -119,7 +142,8 @@ class AtariPool:
         return {}
 
     def close(self) -> None:
-        self._games.close()
+        for game in self._games:
+            game.vector.close()
 
 
 class AtariGame(gym.Env):
@@ -136,15 +160,16 @@ class AtariGame(gym.Env):
         self._pools = [AtariPool(spec, each, 1) for each in configs]
         self.observation_space = self._pools[0].observation_space
         self.action_space = self._pools[0].action_space
-        self.render_mode = render_mode
+        self.render_mode, self._seeded = render_mode, False
         speed = _FRAMES_A_SECOND / (config.frame_skip or 1)
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": speed}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Start:
         super().reset(seed=seed)
-        seed = int(self.np_random.integers(2**31)) if seed is None else seed
+        if seed is None and not self._seeded:  # the two must share one
+            seed = int(self.np_random.integers(2**31))
         starts = [pool.reset({0: seed})[0] for pool in self._pools]
-        self._screen = starts[-1][0][0]
+        self._screen, self._seeded = starts[-1][0][0], True
         return starts[0]
 
     def step(self, action: Any) -> Step:
@@ -156,10 +181,16 @@ class AtariGame(gym.Env):
         return self._screen if self.render_mode else None
 
 
+def seeds_slowly(env: object) -> bool:
+    """Whether a reset with a seed loads a ROM anew, which takes as long as some 600 steps."""
+    bare = getattr(env, "unwrapped", None)
+    return isinstance(bare, AtariGame) or type(bare).__module__ == "ale_py.env"
+
+
 def make_game(spec: EnvSpec, config: Config, render_mode: str | None) -> gym.Env:
     game = AtariGame(spec, config, render_mode and "rgb_array")
     return gym.wrappers.HumanRendering(game) if render_mode == "human" else game
 
 
-def _info_of(infos: dict[str, np.ndarray], index: int) -> dict[str, Any]:
-    return {key: infos[key][index] for key in ("lives", "episode_frame_number")}
+def _first_of(infos: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {key: infos[key][0] for key in ("lives", "episode_frame_number")}

@@ -1,7 +1,6 @@
 """Gymnasium environments stepped from inside a TensorFlow graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
@@ -18,6 +17,7 @@ from tfagents_lite.envs.batch import Episode, Outcome, Take
 from tfagents_lite.envs.boundary.faults import located, locating
 from tfagents_lite.envs.boundary.observations import ObservationReader, find_mask, spaces_of
 from tfagents_lite.envs.boundary.steps import Start, read_step
+from tfagents_lite.envs.gym.episodes import OpenEpisode, as_arrays, to_play_again
 from tfagents_lite.envs.gym.packet import ActionRows, Packet
 from tfagents_lite.envs.gym.pools import LONGEST_REPLAY, LocalPool, Pool
 from tfagents_lite.envs.gym.statistics import Statistics
@@ -29,22 +29,11 @@ from tfagents_lite.xla import ffi
 from tfagents_lite.xla.graphs import only_if
 
 
-@dataclass(slots=True)
-class _OpenEpisode:
-    """An episode in progress. Its seed and its actions are enough to play it again."""
-
-    seed: int
-    length: int = 0
-    total_reward: float = 0.0
-    lives: int = 0
-    actions: bytearray = field(default_factory=bytearray)
-    report: reports.Report = field(default_factory=dict)
-
-
 class HostBatch:
     """A `Pool` behind a callback. See `EnvBatch`."""
 
     compiled = stepping = False
+    seed_every = 0  # the fewest steps between an environment's resets with a seed
     callback: Any
     statistics: Statistics | None
     _finished: list[Episode]
@@ -188,13 +177,7 @@ class HostBatch:
 
     def _episode_arrays(self) -> Arrays:
         arrays = {f"observation/{i}": v.numpy() for i, v in enumerate(self._observation)}
-        for i, episode in enumerate(self._open):
-            arrays[f"actions/{i}"] = np.frombuffer(bytes(episode.actions), np.uint8)
-        return arrays | {
-            "seeds": np.array([episode.seed for episode in self._open]),
-            "lengths": np.array([episode.length for episode in self._open]),
-            "returns": np.array([episode.total_reward for episode in self._open]),
-        }
+        return arrays | as_arrays(self._open)
 
     def restore(self, arrays: Arrays) -> None:
         """Play the open episodes again. If they turn out differently, start new ones.
@@ -218,7 +201,7 @@ class HostBatch:
         return dict(zip(self.spaces.inputs, values, strict=True))
 
     def _open_all(self, first_seed: int) -> dict[int, Start]:
-        self._open = [_OpenEpisode(first_seed + i) for i in range(self.num_envs)]
+        self._open = [OpenEpisode(first_seed + i) for i in range(self.num_envs)]
         self._first = self._open.copy()
         self._idle: set[int] = set()  # those that will spend their next step resetting
         self._finished = []
@@ -264,7 +247,7 @@ class HostBatch:
         return self._packet.bytes if self._error is None else self._failure
 
     def _take_back(
-        self, before: list[tuple[_OpenEpisode, int, float]], step: int, size: int
+        self, before: list[tuple[OpenEpisode, int, float]], step: int, size: int
     ) -> None:
         self._finished = [episode for episode in self._finished if episode.step != step]
         for i, (episode, length, total_reward) in enumerate(before):
@@ -292,7 +275,8 @@ class HostBatch:
                 if terminated or truncated:
                     figures = (episode.total_reward, episode.length, episode.report)
                     self._finished.append(Episode(step, *figures))
-                    ending[i] = seeds.derive(episode.seed, i, step)
+                    seed = seeds.derive(episode.seed, i, step)
+                    ending[i] = episode.followed(seed, self.seed_every, size)
                 read(i, seen, info, terminated or truncated)
             else:
                 read(i, seen, info)
@@ -308,9 +292,11 @@ class HostBatch:
             current[:] = reached
         self._idle.clear()
         if ending:
-            for i, seed in ending.items():
-                self._open[i] = _OpenEpisode(seed)
-            starts = self._pool.restart(ending)
+            for i, episode in ending.items():
+                self._open[i] = episode
+            starts = self._pool.restart(
+                {i: None if x.earlier else x.seed for i, x in ending.items()}
+            )
             self._read_starts(starts)
             self._idle.update(ending.keys() - starts.keys())
         self._current.check_playable(self._idle)
@@ -320,15 +306,12 @@ class HostBatch:
         if max(lengths) > LONGEST_REPLAY or (any(lengths) and not self._pool.resets_singly):
             return False
         self._open_all(0)
-        self._open = [
-            _OpenEpisode(int(seed), length, actions=bytearray(arrays[f"actions/{i}"].tobytes()))
-            for i, (seed, length) in enumerate(zip(arrays["seeds"], lengths, strict=True))
-        ]
+        self._open = to_play_again(arrays)
         played = [self._actions.each(self._actions.read(x.actions)) for x in self._open]
         # Line the episodes up at their ends, since some pools can only step all at once.
         for left in range(max(lengths), -1, -1):
-            if starting := {i: e.seed for i, e in enumerate(self._open) if e.length == left}:
-                self._read_starts(self._pool.reset(starting))
+            if starting := {i: e for i, e in enumerate(self._open) if e.length == left}:
+                self._read_starts(self._start_again(starting))
             chosen = {i: past[-left] for i, past in enumerate(played) if 0 < left <= len(past)}
             if self.spaces.mask_dtype and not all(
                 allows(self.spaces, self._current.named[MASK][i], x) for i, x in chosen.items()
@@ -346,3 +329,12 @@ class HostBatch:
         self._show({})
         replayed = self._episode_arrays()
         return all(np.array_equal(replayed[name], arrays.get(name, ())) for name in replayed)
+
+    def _start_again(self, episodes: dict[int, OpenEpisode]) -> dict[int, Start]:
+        starts = self._pool.reset({i: episode.seed for i, episode in episodes.items()})
+        for i, episode in episodes.items():
+            for played in episode.earlier:
+                for action in self._actions.each(self._actions.read(played)):
+                    self._pool.step({i: action})
+                starts |= self._pool.reset({i: None})
+        return starts

@@ -1,7 +1,7 @@
 """Ways to hold Gymnasium environments so that each can be reset and stepped by its index."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -13,6 +13,8 @@ from tfagents_lite.errors import InputError
 INFO_KEYS = ("action_mask", "lives", SCORE)  # all that is read from an info, but for numbers
 LONGEST_REPLAY = 100_000  # steps; without a bound, an endless episode would fill the memory
 
+Seeds = Mapping[int, int | None]  # with None, an environment's generator goes on
+
 
 class Pool(Protocol):
     num_envs: int
@@ -21,10 +23,10 @@ class Pool(Protocol):
     max_episode_steps: int | None
     resets_singly: bool  # whether one environment can be reset with a seed while others go on
 
-    def reset(self, seeds: dict[int, int]) -> dict[int, Start]:
+    def reset(self, seeds: Seeds) -> dict[int, Start]:
         """Reset the environments named: all of them, unless `resets_singly`."""
 
-    def restart(self, seeds: dict[int, int]) -> dict[int, Start]:
+    def restart(self, seeds: Seeds) -> dict[int, Start]:
         """Go on after episodes have ended. One left out of the result resets in its next step."""
 
     def step(self, actions: dict[int, Any]) -> dict[int, Step]: ...
@@ -50,7 +52,7 @@ class LocalPool:
         self.action_space = envs[0].action_space
         self.max_episode_steps = time_limit(envs[0])
 
-    def reset(self, seeds: dict[int, int]) -> dict[int, Start]:
+    def reset(self, seeds: Seeds) -> dict[int, Start]:
         return {i: read_start(self.envs[i].reset(seed=seed)) for i, seed in seeds.items()}
 
     restart = reset

@@ -15,7 +15,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from tfagents_lite.core import clusters
 from tfagents_lite.envs.boundary.steps import Start, Step
-from tfagents_lite.envs.gym.pools import LONGEST_REPLAY
+from tfagents_lite.envs.gym.pools import LONGEST_REPLAY, Seeds
 from tfagents_lite.envs.gym.spread import Request, SpreadPool, raised
 from tfagents_lite.envs.gym.worker import Worker
 from tfagents_lite.envs.wrappers.reporting import SCORE
@@ -31,7 +31,7 @@ _log = logging.getLogger(__name__)
 class _Episode:
     """What brings a new environment to where one was."""
 
-    seed: int
+    seed: int | None
     observation: Any
     info: dict[str, Any]
     actions: list[Any] = field(default_factory=list)
@@ -55,7 +55,7 @@ class RayPool(SpreadPool):
         self._deaths: Counter[int] = Counter()  # of each worker, since its last plain step
         super().__init__(makers, workers)
 
-    def reset(self, seeds: dict[int, int]) -> dict[int, Start]:
+    def reset(self, seeds: Seeds) -> dict[int, Start]:
         starts = super().reset(seeds)
         self._episodes |= {index: _Episode(seeds[index], *starts[index]) for index in seeds}
         self._lost -= seeds.keys()

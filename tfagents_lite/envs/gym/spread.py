@@ -14,6 +14,7 @@ import gymnasium as gym
 
 from tfagents_lite.envs import copying
 from tfagents_lite.envs.boundary.steps import Start, Step
+from tfagents_lite.envs.gym.pools import Seeds
 from tfagents_lite.errors import InputError, TrainingError, first_line
 
 Request = tuple[str, bytes]  # for Worker.answer
@@ -38,10 +39,10 @@ class SpreadPool(abc.ABC):
         replies = self._ask({worker: ("make", share) for worker, share in enumerate(self._shares)})
         self.observation_space, self.action_space, self.max_episode_steps = raised(replies)[0]
 
-    def reset(self, seeds: dict[int, int]) -> dict[int, Start]:
-        return self._spread("reset", seeds)
+    def reset(self, seeds: Seeds) -> dict[int, Start]:
+        return self._spread("reset", dict(seeds))
 
-    def restart(self, seeds: dict[int, int]) -> dict[int, Start]:
+    def restart(self, seeds: Seeds) -> dict[int, Start]:
         return self.reset(seeds)
 
     def step(self, actions: dict[int, Any]) -> dict[int, Step]:

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from tfagents_lite.envs.boundary.steps import Start, Step
 from tfagents_lite.envs.copying import layers_of
-from tfagents_lite.envs.gym.pools import INFO_KEYS, LocalPool, Pool, no_attribute
+from tfagents_lite.envs.gym.pools import INFO_KEYS, LocalPool, Pool, Seeds, no_attribute
 from tfagents_lite.envs.wrappers.reporting import MASK_METHOD, SCORE, reporting
 from tfagents_lite.errors import InputError
 
@@ -58,7 +58,7 @@ class VectorPool:
         )
         self._restarted: dict[int, Start] = {}
 
-    def reset(self, seeds: dict[int, int]) -> dict[int, Start]:
+    def reset(self, seeds: Seeds) -> dict[int, Start]:
         indices = range(self.num_envs)
         lists_seeds = isinstance(self._env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
         seed: Any = [seeds.get(i) for i in indices] if lists_seeds else seeds[min(seeds)]
@@ -69,7 +69,7 @@ class VectorPool:
         each = list(iterate(self._env.observation_space, observations))
         return {index: (each[index], _info_of(infos, index)) for index in seeds}
 
-    def restart(self, seeds: dict[int, int]) -> dict[int, Start]:
+    def restart(self, seeds: Seeds) -> dict[int, Start]:
         return self.reset(seeds) if self.resets_singly else self._restarted
 
     def step(self, actions: dict[int, Any]) -> dict[int, Step]:

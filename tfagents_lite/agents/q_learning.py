@@ -1,0 +1,44 @@
+"""What DQN and PQN share: acting on values, and at random at a rate that falls."""
+
+import tensorflow as tf
+from gymnasium.spaces import Discrete, MultiDiscrete
+
+from tfagents_lite.agents.agent import Agent
+from tfagents_lite.configs.base import shared
+from tfagents_lite.core import schedules
+from tfagents_lite.core.spaces import Observation
+from tfagents_lite.networks.heads import Greedy
+from tfagents_lite.training.learner import with_chances
+
+
+class QLearning(Agent):
+    """A subclass sets `_head`, which chooses among the values."""
+
+    action_spaces = (Discrete, MultiDiscrete)
+    metric_names = ("loss", "q_value", "epsilon")
+
+    _head: Greedy
+
+    def _chance_of(self, observation: Observation, action: tf.Tensor) -> tf.Tensor | None:
+        if shared(self.config, "noisy"):
+            return None
+        values, legal = self._exploring_values(observation), self.policy.legal(observation)
+        return self._head.chance_of(action, values, legal, self._exploring_rate())
+
+    @with_chances(_chance_of)
+    def explore(self, observation: Observation) -> tf.Tensor:
+        values, legal = self._exploring_values(observation), self.policy.legal(observation)
+        seed = self.clock.step_seed("explore")
+        return self._head.sample(values, legal, seed, self._exploring_rate())
+
+    def _exploring_values(self, observation: Observation) -> tf.Tensor:
+        return self.policy.scores(observation)
+
+    def _exploring_rate(self) -> tf.Tensor:
+        return self._epsilon()
+
+    def _epsilon(self) -> tf.Tensor:
+        config = self.config
+        return schedules.linear(
+            self.clock.step, config.epsilon_start, config.epsilon_end, config.epsilon_decay_steps
+        )
