@@ -8,6 +8,7 @@ from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
 import tfagents_lite as tfl
 from tests.support import Anything, small, uncompiled
 from tfagents_lite.networks import grids
+from tfagents_lite.networks.patches import PatchConv2D
 
 
 class Still(gym.Env):
@@ -83,3 +84,12 @@ def test_a_stack_of_grids_keeps_each_cell_in_its_place():
     frames = np.arange(24, dtype=np.float32).reshape(2, 1, 3, 4)
     laid_out = grids.channels_last(np.concatenate(frames, -1), Box(0, 24, (3, 4)), stack=2)
     np.testing.assert_array_equal(laid_out, np.stack(frames, -1))
+
+
+@pytest.mark.parametrize("padding", ["valid", "same"])
+def test_patches_give_the_convolution(padding):
+    layer, grids = PatchConv2D(3, (3, 2), padding=padding), tf.random.normal((2, 5, 4, 2))
+    ours = layer(grids)
+    np.testing.assert_allclose(
+        ours, tf.nn.conv2d(grids, layer.kernel, 1, padding.upper()), atol=1e-5
+    )

@@ -10,7 +10,7 @@ import tensorflow as tf
 from gymnasium.spaces import Box
 
 from tfagents_lite.agents.agent import Agent
-from tfagents_lite.core.spaces import STATE, Observation
+from tfagents_lite.core.spaces import GLOBAL_STATE, STATE, Observation
 from tfagents_lite.core.state import stored_as
 from tfagents_lite.core.tensors import total
 from tfagents_lite.errors import InputError
@@ -20,6 +20,7 @@ from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.critics import without
 from tfagents_lite.policies.stochastic import stochastic_policy
 from tfagents_lite.search.searches import Searching
+from tfagents_lite.training.games.global_state import GlobalState
 from tfagents_lite.training.hooks import Recall, Valuing
 from tfagents_lite.training.learner import run_of, with_chances
 
@@ -73,6 +74,7 @@ class WithCritic(PolicyGradient):
 
     critic: keras.Model
     _warmup: CriticWarmup = stored_as("_warmup")
+    _global_state: GlobalState = stored_as("_global_state")
 
     def value(self, observation: Observation) -> tf.Tensor:
         """Of an observation and, if the actor has one, its state before the step."""
@@ -80,21 +82,27 @@ class WithCritic(PolicyGradient):
 
     def _critic_inputs(self, observation: Observation) -> list[tf.Tensor]:
         memory = [observation[STATE]] if self.config.recurrent else []
-        return [*self.encoder(observation), *memory]
+        memory += [self._global_state(observation)] if GLOBAL_STATE in observation else []
+        return [*self.encoder(observation), *([tf.concat(memory, 1)] if memory else [])]
 
     def _follow_batch_statistics(self, observation: Observation) -> None:
         """Values are advantages' baselines, so they are never computed with dropout on."""
         if without(self.critic.non_trainable_weights, self.policy.variables):
             self.critic(self._critic_inputs(observation), training=True)
 
-    def _build_critic(self, networks: NetworkBuilder) -> None:
-        config = self.config
-        self.critic = networks.critic(config.recurrent_units if config.recurrent else 0)
-        self._valuing = Valuing(lambda seen, _: self.value(seen), lambda: {"critic": self.critic})
+    def _build_critic(self, networks: NetworkBuilder) -> dict[str, tf.TensorSpec]:
+        """Return the specs of what is stored for it with each step."""
+        config, size = self.config, run_of(self).stage.global_state_size
+        self.critic = networks.critic(size + (config.recurrent_units if config.recurrent else 0))
+        if size:
+            self._global_state = GlobalState(size)
+        else:
+            self._valuing = Valuing(lambda x, _: self.value(x), lambda: {"critic": self.critic})
         if config.critic_warmup:
             self._warmup = CriticWarmup(config.critic_warmup)
         if config.critic_init:
             self._critic_init = transfer.CriticInit(run_of(self), Path(config.critic_init))
+        return self._global_state.extras if size else {}
 
     def _critic_penalty(self) -> Any:
         """Its regularisers, less a torso's, which the actor's loss holds."""

@@ -60,7 +60,7 @@ class PPO(WithCritic):
     def build(self, networks: NetworkBuilder) -> None:
         config, extras = self.config, self._build_policy(networks)
         self.actor, self._head = self.policy.network, self.policy.head
-        self._build_critic(networks)
+        extras |= self._build_critic(networks)
         critics_own = without(self.critic.trainable_variables, self.policy.variables)
         self.optimizer = self.make_optimizer(self.policy.trainable_variables + critics_own)
         if config.critic_warmup:

@@ -13,6 +13,7 @@ from tfagents_lite.configs.files import read_config_file
 from tfagents_lite.configs.settings import read_settings, settings_of
 from tfagents_lite.core.kinds import action_kind, brief
 from tfagents_lite.envs import making
+from tfagents_lite.envs.games.conventions import is_game
 from tfagents_lite.errors import InputError
 
 _SHAPE_ACTIONS = ("env_args", "wrappers")
@@ -59,6 +60,8 @@ def _action_space(options: dict[str, Any]) -> Any:
     with contextlib.redirect_stdout(sys.stderr):
         env = making.resolve(str(options.get("env", Config.DEFAULT_ENV)), Config(**settings))()
         getattr(env, "close", bool)()
+    if is_game(env):
+        return env.action_space(env.possible_agents[0])
     if not hasattr(env, "action_space"):
         raise InputError("It is no environment.")
     return getattr(env, "single_action_space", env.action_space)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfagents_lite.cli import process
 from tfagents_lite.cli.flags import Parser
@@ -11,6 +11,9 @@ from tfagents_lite.configs.finetuning import FineTuningConfig
 from tfagents_lite.configs.settings import read_count, read_settings, settings_of
 from tfagents_lite.envs.reports import SUCCESS, column_for
 from tfagents_lite.errors import InputError
+
+if TYPE_CHECKING:  # it imports TensorFlow
+    from tfagents_lite.training.evaluation import Evaluation
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -82,6 +85,16 @@ def run(arguments: Sequence[str]) -> None:
         )
         if told:
             print(", ".join(f"{name} {mean:.4g}" for name, mean in told.items()))
+        if evaluation.agents:
+            result |= _report_agents(evaluation)
+
+
+def _report_agents(evaluation: "Evaluation") -> dict[str, Any]:
+    known = {name: getattr(evaluation, name) for name in ("win_rate", "draw_rate", "loss_rate")}
+    rates = {name: rate for name, rate in known.items() if rate is not None}
+    for agent, figures in [*evaluation.agents.items(), *([("overall", rates)] if rates else [])]:
+        print(f"{agent}: {', '.join(f'{name} {x:.4g}' for name, x in figures.items())}")
+    return rates | {"agents": evaluation.agents}
 
 
 def _parser() -> Parser:
@@ -107,6 +120,7 @@ def _parser() -> Parser:
         "sticky_actions",
         "noop_max",
         "fire_reset",
+        "opponent",
     )
     parser.add_settings("changes to the environment", (settings[name] for name in names))
     return parser

@@ -7,6 +7,7 @@ from typing import Any
 from tfagents_lite.cli import process
 from tfagents_lite.cli.flags import Parser
 from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.games import GAME_SETTINGS
 from tfagents_lite.configs.imports import import_object
 from tfagents_lite.configs.settings import read_count, read_settings, settings_of
 from tfagents_lite.envs import lookup
@@ -35,11 +36,11 @@ def run(arguments: Sequence[str]) -> None:
     with process.json_output(as_json) as result:
         process.start_tensorflow(threads=1)
         from tfagents_lite.data.recording import record
-        from tfagents_lite.loading import playback
+        from tfagents_lite.loading import playback, policies
 
         policy: Any = name if stored or name == "expert" else import_object(name)
         if stored:
-            policy = playback.find_policy(Path(name))
+            policy = policies.find_policy(Path(name))
             env, settings = playback.environment_of(policy.description, Path(name), env, settings)
         demonstrations = record(env, policy, episodes, seed, **settings)
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -64,5 +65,8 @@ def _parser() -> Parser:
     add("--overwrite", action="store_true", help="Replace the file.")
     add("--json", action="store_true", help="Print the result as one JSON object.")
     settings = settings_of(Config)
-    parser.add_settings("the environment", (settings[name] for name in Config.ENVIRONMENT))
+    parser.add_settings(
+        "the environment",
+        (settings[name] for name in Config.ENVIRONMENT if name not in GAME_SETTINGS),
+    )
     return parser

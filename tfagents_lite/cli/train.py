@@ -18,6 +18,7 @@ from tfagents_lite.cli.train_flags import add_run_flags, default_env, read_optio
 from tfagents_lite.configs import presets, registry
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import Setting, read_count, read_settings
+from tfagents_lite.envs.games.conventions import is_game
 from tfagents_lite.errors import InputError
 from tfagents_lite.runs import run_folder
 
@@ -92,9 +93,9 @@ def _parser(agent: str) -> Parser:
 
 def _require_free(out: Path, overwrite: bool, options: dict[str, Any]) -> None:
     run_folder.require_writable(out, overwrite=overwrite)
-    for source in filter(None, map(options.get, ("init", "critic_init"))):
+    for source in filter(None, map(options.get, ("init", "critic_init", "opponent"))):
         if Path(str(source)).resolve() == out.resolve():
-            raise InputError(f"{out} is the run to start from. Choose another --out.")
+            raise InputError(f"{out} is a run that this one needs. Choose another --out.")
 
 
 def read_threads(value: Any) -> int:
@@ -189,6 +190,7 @@ def fit(
 
     out = out or run_folder.new_numbered(Path("runs"), f"{name}-{env}")
     backend = "compiled" if config.env_backend == "compiled" else "Gymnasium"
+    backend = "PettingZoo" if is_game(run.stage.first_env) else backend
     preset = f"preset {run.preset}" if run.preset else "no preset"
     protocol = {} if config.sticky_actions is None else {"sticky_actions": config.sticky_actions}
     preset += f", sticky actions {config.sticky_actions:g}" if protocol else ""
@@ -226,7 +228,7 @@ def fit(
     }
     last = run.record.rows[-1] if run.record.rows else {}
     told = told_columns(config, [*run.metrics.names, *figures]).values()
-    return {name: last[name] for name in told if name in last} | result
+    return {name: last[name] for name in (*told, *run.figures()) if name in last} | result
 
 
 def _called(command: str) -> str:

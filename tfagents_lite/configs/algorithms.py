@@ -198,6 +198,7 @@ class PPOConfig(PolicyGradientConfig, CriticConfig):
         None, "Leave a rollout once the policy has moved this far from it.", above=0
     )
     value_weight: float = setting(0.5, "Weight of the critic's loss.", at_least=0)
+    central_critic: bool = setting(False, "Show the critic a PettingZoo environment's state().")
 
 
 @dataclass(frozen=True, kw_only=True)

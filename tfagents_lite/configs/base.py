@@ -5,24 +5,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from tfagents_lite.configs.games import GAME_SETTINGS, GameSettings
 from tfagents_lite.configs.pixels import ATARI_SETTINGS, FRAME_SETTINGS, PixelSettings
 from tfagents_lite.configs.settings import KerasObject, Key, Setting, setting, settings_of
 from tfagents_lite.errors import InputError
 
 Activation = Literal["relu", "tanh", "elu", "silu", "gelu"]
 # Newer than some users' settings of these names
-_NEWER = ("wrappers", "ignore_observation", "log_info", "fire_reset")
+_NEWER = ("wrappers", "ignore_observation", "log_info", "fire_reset", *GAME_SETTINGS)
 OwnModel = KerasObject | Callable[[], Any] | str | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(PixelSettings):
+class Config(GameSettings, PixelSettings):
     """Settings of every agent. Each period counts steps summed over all environments."""
 
     # The settings that say which task this is. An exported policy carries them.
     ENVIRONMENT = (
         *("env_args", "wrappers", "max_episode_steps", "action_mask", "ignore_observation"),
-        *("log_info", *FRAME_SETTINGS, *ATARI_SETTINGS),
+        *("log_info", *FRAME_SETTINGS, *ATARI_SETTINGS, *GAME_SETTINGS),
     )
 
     # Those that weights would not fit without, or would mean something else under.
@@ -30,6 +31,7 @@ class Config(PixelSettings):
         *("hidden_units", "activation", "layer_norm", "normalize_observations", "action_mask"),
         *(
             "cnn",
+            "agent_id",
             "categories",
             "ignore_observation",
             "center_frames",

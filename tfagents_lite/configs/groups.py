@@ -19,6 +19,7 @@ _OPENERS = {
     "the actor and its memory": ("recurrent",),
     "tree search": ("simulations", "search"),
     "fine-tuning": ("transfer", "relative_reward", "critic_warmup"),
+    "several agents": ("self_play",),
     "images and Atari": ("frame_size",),
 }
 _OPENED_BY = {name: title for title, names in _OPENERS.items() for name in names}

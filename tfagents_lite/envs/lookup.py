@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 from tfagents_lite.configs.imports import import_module, require_importable
 from tfagents_lite.configs.registration import NAMESPACE
 from tfagents_lite.envs import packages
+from tfagents_lite.envs.games import conventions
 from tfagents_lite.errors import InputError, missing_extra, suggest
 
 Target = EnvSpec | Callable[..., Any]  # what makes an environment
@@ -77,6 +78,8 @@ def preset_id(env: object, arguments: object) -> str:
     target = look_up(env) if isinstance(env, str) else env.spec if isinstance(env, gym.Env) else env
     if is_atari(target, arguments if isinstance(arguments, dict) else {}):
         return "ALE/"
+    if callable(target) and (maker := conventions.name_of_maker(target)):
+        return maker
     if not (isinstance(target, EnvSpec) and isinstance(env, str)) or target.namespace == "ALE":
         return ""
     return _short_id(target)
@@ -89,14 +92,16 @@ def _short_id(spec: EnvSpec) -> str:
 def require_trusted(name: str, stored_in: Path) -> None:
     """Refuse a stored name that would let the folder's author call a function of their choice.
 
-    A stored `module:function` must be an environment class, or a function of the user's own.
+    A stored `module:function` must be an environment class, one of PettingZoo's makers, or a
+    function of the user's own.
     """
     if ":" not in name:
         return
     mend = "If you trust it, name that environment yourself, with --env or env=."
     require_importable(name, stored_in, mend)
     target = look_up(name)
-    if isinstance(target, EnvSpec) or all(hasattr(target, verb) for verb in ("reset", "step")):
+    is_class = all(hasattr(target, verb) for verb in ("reset", "step"))
+    if isinstance(target, EnvSpec) or is_class or conventions.is_maker(name):
         return
     libraries = [sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")]
     file = Path(target.__code__.co_filename) if inspect.isfunction(target) else None

@@ -16,6 +16,7 @@ from tfagents_lite.configs.registration import OWN_TWINS
 from tfagents_lite.envs import lookup, naming
 from tfagents_lite.envs.boundary.faults import located
 from tfagents_lite.envs.copying import copy_env
+from tfagents_lite.envs.games.conventions import is_game
 from tfagents_lite.envs.gym import atari
 from tfagents_lite.envs.lookup import Target
 from tfagents_lite.envs.wrappers.frames import Frames, has_frames
@@ -74,11 +75,11 @@ def resolve(env: object, config: Config) -> Factory:
     arguments = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
     if spec.max_episode_steps != own.max_episode_steps:
         limit = limit or spec.max_episode_steps
-    is_game = lookup.is_atari(spec, {})  # it stands for its id, which the faster emulator plays
-    if is_game:
+    is_atari = lookup.is_atari(spec, {})  # it stands for its id, which the faster emulator plays
+    if is_atari:
         arguments = {key: value for key, value in arguments.items() if value != own.kwargs.get(key)}
     config = dataclasses.replace(config, env_args=arguments, max_episode_steps=limit)
-    if is_game:
+    if is_atari:
         return resolve(spec.id, config)
     return Factory(settled(None, config), naming.name_of(spec.id, own), original=env)
 
@@ -153,11 +154,18 @@ def _make_rendering(target: Target, arguments: dict[str, Any], mode: str) -> Any
         return gym.wrappers.HumanRendering(_make_rendering(target, arguments, "rgb_array"))
     if mode not in modes:
         raise InputError(f"The environment cannot render: {mode} is not among its render_modes.")
-    if isinstance(target, EnvSpec) or "render_mode" in inspect.signature(target).parameters:
+    if isinstance(target, EnvSpec) or _takes_render_mode(target, env):
         env.close()
         return make(target, arguments | {"render_mode": mode})
     env.unwrapped.render_mode = mode
     return env
+
+
+def _takes_render_mode(function: Callable[..., Any], env: object) -> bool:
+    """PettingZoo's makers pass all their keywords on."""
+    parameters = inspect.signature(function).parameters
+    passes_on = is_game(env) and any(x.kind is x.VAR_KEYWORD for x in parameters.values())
+    return passes_on or "render_mode" in parameters
 
 
 def _make_reporting(factory: Factory, use_mask: bool, shown: bool) -> gym.Env:

@@ -14,6 +14,7 @@ from tfagents_lite.configs import literals
 from tfagents_lite.configs.registration import NAMESPACE
 from tfagents_lite.envs import lookup
 from tfagents_lite.envs.copying import is_altered, layers_of
+from tfagents_lite.envs.games.conventions import name_of_maker
 from tfagents_lite.envs.wrappers.frames import Frames
 from tfagents_lite.envs.wrappers.reporting import REPORTERS
 from tfagents_lite.errors import InputError
@@ -32,7 +33,7 @@ def name_of(given: object, target: lookup.Target) -> str | None:
     if not isinstance(given, str):
         module, name = getattr(target, "__module__", ""), getattr(target, "__qualname__", "")
         found = module != "__main__" and getattr(sys.modules.get(module), name, None) is target
-        return f"{module}:{name}" if found else None
+        return f"{module}:{name}" if found else name_of_maker(target)
     module = _registrar(target) if isinstance(target, EnvSpec) and ":" not in given else None
     return f"{module}:{given.strip()}" if module else given
 
@@ -58,6 +59,12 @@ def placeholder(label: str) -> str:
 
 def is_placeholder(name: object) -> bool:
     return isinstance(name, str) and name.startswith("<")
+
+
+def storable(function: object) -> str:
+    """Its name, or a placeholder if nothing finds it again."""
+    label = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    return name_of(function, function) or placeholder(label.strip("<>"))  # type: ignore[arg-type]
 
 
 def trusted_eval_env(stored: object, stored_in: Path) -> str | None:

@@ -3,13 +3,14 @@
 import dataclasses
 import logging
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 
 from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.configs.games import GAME_SETTINGS
 from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.envs import making, naming
 from tfagents_lite.envs.batch import EnvBatch
@@ -17,6 +18,7 @@ from tfagents_lite.envs.compiled.batch import CompiledBatch
 from tfagents_lite.envs.compiled.env import CompiledEnv
 from tfagents_lite.envs.compiled.twins import twin_of
 from tfagents_lite.envs.copying import left_behind
+from tfagents_lite.envs.games.conventions import is_game
 from tfagents_lite.envs.gym.atari import AtariPool, seeds_slowly
 from tfagents_lite.envs.gym.host import HostBatch
 from tfagents_lite.envs.gym.pools import LocalPool, Pool, time_limit
@@ -53,12 +55,15 @@ class EnvSource:
     ):
         self._factory = factory = making.resolve(env, config)
         self.name, self.config = factory.name, factory.config
-        self.first_env = (twin_of(factory) if twin else None) or factory.first()
-        if not isinstance(self.first_env, Made):
+        self.first_env: Any = (twin_of(factory) if twin else None) or factory.first()
+        if not (isinstance(self.first_env, Made) or self.is_game):
             raise InputError(
-                "env must be an id, a gymnasium.Env, a VectorEnv, a CompiledEnv or a function that "
-                f"returns one, got {type(self.first_env).__name__}."
+                "env must be an id, a gymnasium.Env, a VectorEnv, a CompiledEnv, a PettingZoo "
+                f"environment or a function that returns one, got {type(self.first_env).__name__}."
             )
+        for name in () if self.is_game else (*GAME_SETTINGS, "central_critic"):
+            if shared(config, name):
+                raise InputError(f"{name} is for PettingZoo's environments. Drop it.")
         self.eval_source: EnvSource | None = None
         self.config = dataclasses.replace(
             self.config,
@@ -67,11 +72,21 @@ class EnvSource:
             eval_env=self._settle_eval_env(),
         )
 
+    @property
+    def is_game(self) -> bool:
+        return is_game(self.first_env)
+
+    def many(self, count: int) -> list[Any]:
+        """The first environment, and others like it."""
+        return _distinct([self.first_env, *(self._factory() for _ in range(count - 1))])
+
     def for_training(
         self, seed: int, like: Spaces | None = None, *, use_mask: bool = True
     ) -> EnvBatch:
         """Its spaces are arranged `like` those of the weights that will play it."""
         env, count = self.first_env, self.config.num_envs
+        if self.is_game:
+            raise InputError("This is for environments with one agent, and not PettingZoo's.")
         if self.config.action_mask and not use_mask and has_mask_method(env):
             _log.warning("This run was trained without action masks, and goes on without them.")
         use_mask &= self.config.action_mask
@@ -112,10 +127,7 @@ class EnvSource:
         envs: EnvBatch
         if isinstance(env, CompiledEnv):
             envs = source._compiled(env, count, 0, use_mask, trained)
-        elif (
-            self.config.eval_env == naming.SAME
-            or (env := env if self.eval_source else self._another()) is None
-        ):
+        elif (env := env if self.eval_source else self.another()) is None:
             return None
         elif isinstance(last, HostBatch):
             last.use(pool_of(env, use_mask))
@@ -199,6 +211,8 @@ class EnvSource:
             source = EnvSource(given, own, twin=isinstance(self.first_env, CompiledEnv))
         except InputError as error:
             raise InputError(f"eval_env: {error}") from error
+        if source.is_game != self.is_game:
+            raise InputError("eval_env must be PettingZoo's if the training one is, and only then.")
         self.eval_source, made, settled = source, source.first_env, source.config
         if _is_endless(made) and not settled.max_episode_steps:
             source.config = dataclasses.replace(settled, max_episode_steps=config.max_episode_steps)
@@ -207,8 +221,10 @@ class EnvSource:
         plain = not isinstance(given, Made) or (defaults and not settled.max_episode_steps)
         return source.name if source.name and plain else naming.placeholder(naming.label_of(made))
 
-    def _another(self) -> gym.Env | VectorEnv | None:
-        """One more like the training environment, if a faithful one can be had."""
+    def another(self) -> Any:
+        """One more like the training environment, if a faithful one can be had and is wanted."""
+        if self.config.eval_env == naming.SAME:
+            return None
         try:
             env = self._factory()
         except InputError:
@@ -240,13 +256,7 @@ class EnvSource:
             if config.ray:
                 return RayPool(makers, config.workers or len(makers), config.ray)
             return ProcessPool(makers, config.workers)
-        envs = [reporting(env, use_mask), *(make() for make in others)]
-        if len({id(each.unwrapped) for each in envs}) < len(envs):
-            raise InputError(
-                f"num_envs is {len(envs)}, but the function returns the same environment each "
-                "time. Let it make a new one, or set num_envs to 1."
-            )
-        return LocalPool(envs)
+        return LocalPool(_distinct([reporting(env, use_mask), *(make() for make in others)]))
 
     def _compiled(
         self, env: CompiledEnv, count: int, seed: int, use_mask: bool, like: Spaces | None
@@ -263,6 +273,15 @@ class EnvSource:
             return HostBatch(pool, seed, limit, use_mask, count_lives, like, *keys)
         except gym.error.DependencyNotInstalled as error:  # rendering asks for it at first reset
             raise making.explain_missing("Rendering", error) from None
+
+
+def _distinct(envs: list[Any]) -> list[Any]:
+    if len({id(each.unwrapped) for each in envs}) < len(envs):
+        raise InputError(
+            f"num_envs is {len(envs)}, but the function returns the same environment each "
+            "time. Let it make a new one, or set num_envs to 1."
+        )
+    return envs
 
 
 def _bare(env: Made) -> object:

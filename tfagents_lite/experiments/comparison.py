@@ -113,7 +113,8 @@ def _last_return(run: Run, episodes: int | None) -> float:
     evaluated = run.rows[-1].get("eval_return", math.nan)
     if run.folder is None or (episodes is None and not math.isnan(evaluated)):
         return last_score(run.rows)
-    from tfagents_lite.loading.playback import evaluate_stored, is_overtaken
+    from tfagents_lite.loading.playback import evaluate_stored
+    from tfagents_lite.loading.policies import is_overtaken
 
     last = run.folder / run_folder.POLICY
     try:

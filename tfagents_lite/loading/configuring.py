@@ -16,6 +16,7 @@ from tfagents_lite.envs import lookup
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.errors import InputError
 from tfagents_lite.loading import keras_objects, transfer
+from tfagents_lite.loading.games import game_stage
 from tfagents_lite.networks.grids import holding_categories
 from tfagents_lite.networks.own.models import OwnModels
 from tfagents_lite.training import optimizers
@@ -81,8 +82,12 @@ def staged(
         config, first = stage.config, {}
     else:
         source = EnvSource(env, config, num_envs_chosen=num_envs_chosen)
-        stage = Stage(source, earlier, resumed=resumed)
-        config, first = source.config, {n: x.numpy() for n, x in stage.envs.observation().items()}
+        if source.is_game:
+            stage = game_stage(source, earlier)
+            config = stage.config
+        else:
+            stage, config = Stage(source, earlier, resumed=resumed), source.config
+        first = {name: x.numpy() for name, x in stage.envs.observation().items()}
     # Earlier weights, and the user's own models, are made for the features that they had.
     free = not origin and all(getattr(own, name) is None for name in keras_objects.MODELS)
     used = shares(type(config), "categories") and "categories" not in config.UNUSED

@@ -3,8 +3,7 @@
 import contextlib
 import dataclasses
 import logging
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +18,12 @@ from tfagents_lite.envs.wrappers.video import filming
 from tfagents_lite.errors import InputError
 from tfagents_lite.export.saved_model import (
     DetachedPlayer,
-    SavedPolicy,
-    describe_policy,
     is_policy,
-    open_policy,
 )
-from tfagents_lite.loading import migrations, stored
-from tfagents_lite.runs import checkpoints, run_folder
+from tfagents_lite.loading import migrations, opponents
+from tfagents_lite.loading.games import evaluate_in_game
+from tfagents_lite.loading.policies import find_policy, opened
+from tfagents_lite.runs import run_folder
 from tfagents_lite.runs.description import of_environment
 from tfagents_lite.search.searches import search_of
 from tfagents_lite.search.tree_search import SearchingPlayer, TreeSearch
@@ -80,11 +78,15 @@ def evaluate_stored(
             return Evaluator(player, envs)(episodes, seed), envs.ledger
 
     config = making.settled(lookup.look_up(env), Config(**read_settings(Config, settings)))
+    source = EnvSource(env, config, twin=False)
+    if source.is_game:
+        if tree_search:
+            raise InputError("Search is for environments with one agent. Drop it.")
+        with contextlib.closing(source.first_env):
+            return evaluate_in_game(policy, source, episodes or DEFAULT_EPISODES, seed, video), None
     if video:
         with filming(env, config, video) as filmed:
             play(EnvSource(filmed, making.for_made_env(config)), 1)
-        _log.info("The first episode is in %s", video)
-    source = EnvSource(env, config, twin=False)
     evaluation, ledger = play(source, episodes or (1 if source.deterministic else DEFAULT_EPISODES))
     return dataclasses.replace(evaluation, sticky_actions=config.sticky_actions), ledger
 
@@ -95,6 +97,7 @@ def environment_of(
     """The name and settings of a stored policy's environment, under the user's changes."""
     settings = migrations.with_earlier_protocol(dict(description["settings"]))
     settings["wrappers"] = own.trusted(settings.get("wrappers", ()), folder)
+    settings["opponent"] = opponents.trusted(settings.get("opponent"), folder)
     if env is None:
         env = description["env"]
         if env is None:
@@ -109,7 +112,7 @@ def environment_of(
 def _find_search(folder: Path, threshold: float, simulations: int | None) -> tuple[TreeSearch, Any]:
     if is_policy(folder):
         raise InputError(f"Search needs a run's critic, and {folder} is a policy. Give the run.")
-    with _opened(folder) as agent:
+    with opened(folder) as agent:
         run = run_of(agent)
         best = run.record.best_weights
         run.record.restore_best(run.models())
@@ -120,41 +123,3 @@ def _find_search(folder: Path, threshold: float, simulations: int | None) -> tup
         return search, of_environment(
             run_folder.read_config(folder)["env"], agent.config, agent.spaces
         )
-
-
-def _opened(folder: Path) -> contextlib.closing[Any]:
-    return contextlib.closing(stored.load(folder, device="cpu"))
-
-
-def find_policy(folder: Path, snapshot: int | None = None) -> SavedPolicy:
-    with stored_policy(folder, "Playing", snapshot) as exported:
-        return open_policy(exported)
-
-
-@contextlib.contextmanager
-def stored_policy(folder: Path, doing: str, snapshot: int | None = None) -> Iterator[Path]:
-    """The folder of a SavedModel: this one, or a run's best, last or checkpointed policy."""
-    names = {"": None, run_folder.BEST_POLICY: "best evaluated", run_folder.POLICY: "last"}
-    for name, which in names.items() if snapshot is None else ():
-        if is_policy(folder / name) and not (name == run_folder.POLICY and is_overtaken(folder)):
-            if which:
-                _log.info("%s the %s policy, %s", doing, which, folder / name)
-            yield folder / name
-            return
-    if not (folder / run_folder.CONFIG).exists():
-        kind = "neither a run nor an exported policy" if snapshot is None else "not a run"
-        raise InputError(f"{folder} is {kind}. Check the path.")
-    with _opened(folder) as agent, tempfile.TemporaryDirectory() as scratch:
-        if snapshot is None:
-            _log.info("%s the checkpoint at step %s of %s", doing, f"{agent.steps:,}", folder)
-        elif hasattr(agent, "use_snapshot"):
-            agent.use_snapshot(snapshot)
-        else:
-            raise InputError(f"{folder} has no snapshots: its agent takes none. Drop snapshot.")
-        yield agent.export(Path(scratch, "policy"))
-
-
-def is_overtaken(run: Path) -> bool:
-    """Whether the run has gone on since it exported its last policy."""
-    newest = max(checkpoints.listed(run / run_folder.CHECKPOINTS), default=0)
-    return describe_policy(run / run_folder.POLICY).get("exported_at_step", newest) < newest

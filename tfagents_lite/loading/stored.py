@@ -15,7 +15,7 @@ from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.envs import lookup, naming
 from tfagents_lite.envs.wrappers import own
 from tfagents_lite.errors import InputError
-from tfagents_lite.loading import keras_objects, migrations, transfer
+from tfagents_lite.loading import keras_objects, migrations, opponents, transfer
 from tfagents_lite.networks.own.models import refresh
 from tfagents_lite.policies import constants
 from tfagents_lite.runs import checkpoints, run_folder
@@ -57,7 +57,7 @@ def load(
         try:
             agent = agent_class(env, preset=None, **settings)
         except InputError as error:
-            if not named or "eval_env" in given or arrays is None:
+            if not named or given.keys() & {"eval_env", "opponent"} or arrays is None:
                 raise
             # Its data or its extra is missing here. It can still act and export.
             agent = agent_class(EmptyStage(description, str(error)), preset=None, **settings)
@@ -98,6 +98,8 @@ def _settings(
         settings[name] = keras_objects.from_folder(name, stored[name], folder, custom_objects)
     if "eval_env" in taken:
         settings["eval_env"] = naming.trusted_eval_env(stored["eval_env"], folder)
+    if "opponent" in taken:
+        settings["opponent"] = opponents.trusted(stored["opponent"], folder)
     if "wrappers" in taken:
         settings["wrappers"] = own.trusted(stored["wrappers"], folder)
     if "ray" in taken and stored["ray"] not in (None, clusters.LOCAL):

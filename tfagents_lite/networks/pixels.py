@@ -11,6 +11,7 @@ from keras import layers
 
 from tfagents_lite.core.kinds import frames_first, image_size
 from tfagents_lite.errors import InputError
+from tfagents_lite.networks.patches import PatchConv2D
 
 # (filters, kernel, stride) of each convolution, and the width of the dense layer after them
 CNNS = {
@@ -78,7 +79,11 @@ def cnn_for(space: Box) -> str:
 
 
 def convolve(
-    pixels: Any, name: str, seeds: Iterator[int], layer_norm: bool, dense: type[layers.Dense]
+    pixels: Any,
+    name: str,
+    seeds: Iterator[int],
+    layer_norm: bool = False,
+    dense: type = layers.Dense,
 ) -> Any:
     """Apply one of `CNNS`. An image that a kernel would not fit into is padded."""
     convolutions, width = CNNS[name]
@@ -92,7 +97,7 @@ def convolve(
     activation = None if layer_norm else "relu"
     for filters, kernel, stride in convolutions:
         padding = "valid" if min(pixels.shape[1:3]) >= kernel + stride else "same"
-        pixels = layers.Conv2D(
+        pixels = (PatchConv2D if name == "grid" else layers.Conv2D)(
             filters,
             kernel,
             stride,

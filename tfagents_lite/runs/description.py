@@ -14,7 +14,7 @@ import tfagents_lite
 from tfagents_lite.configs.base import Config, shared, shares
 from tfagents_lite.configs.settings import settings_of, values_as_json, values_of
 from tfagents_lite.core.spaces import Spaces
-from tfagents_lite.envs import making
+from tfagents_lite.envs import making, naming
 from tfagents_lite.envs.wrappers.own import names_of
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.own.models import OwnModels
@@ -27,7 +27,7 @@ def of_settings(config: Config, own: OwnModels) -> dict[str, Any]:
     """The user's models, optimiser and schedule become Keras configs."""
     values, declared = values_of(config), settings_of(type(config))
     others = {"network": own.network, "critic_network": own.critic_network}
-    others["wrappers"] = names_of(shared(config, "wrappers"))
+    others |= _by_name(config)
     values |= {name: other for name, other in others.items() if shares(type(config), name)}
     for name, value in values.items():
         if declared[name].takes_object and hasattr(value, "get_config"):
@@ -50,12 +50,18 @@ def of_software() -> dict[str, Any]:
 def of_environment(name: str | None, config: Config, spaces: Spaces) -> dict[str, Any]:
     """What eval.py needs to make the environment for an exported policy."""
     try:
-        wrappers = names_of(shared(config, "wrappers"))
-        settings = values_as_json(config.of_environment() | {"wrappers": wrappers})
+        settings = values_as_json(config.of_environment() | _by_name(config))
     except InputError:
         return {"env": None, "settings": {}}
     frames = None if spaces.history else making.describe_frames(config)
     return {"env": name, "settings": settings, "frames": frames}
+
+
+def _by_name(config: Config) -> dict[str, Any]:
+    """The settings that may hold code."""
+    opponent = shared(config, "opponent")
+    named = opponent if isinstance(opponent, str | None) else naming.storable(opponent)
+    return {"wrappers": names_of(shared(config, "wrappers")), "opponent": named}
 
 
 def _keras_config(thing: object) -> dict[str, Any]:

@@ -22,6 +22,8 @@ class Evaluation:
     Attributes:
         success_rate: The share of episodes that succeeded, if the environment says.
         info: For each key in `log_info`, the mean of the episodes' last values.
+        agents: For each of a game's agents, its `mean_return` and its rates.
+        win_rate: In a contest, the share of games in which the policy earned more than all rivals.
     """
 
     returns: tuple[float, ...]
@@ -29,6 +31,10 @@ class Evaluation:
     sticky_actions: float | None = None  # of an Atari game, whose scores depend on it
     success_rate: float | None = None
     info: dict[str, float] = field(default_factory=dict, hash=False)
+    agents: dict[str, dict[str, float]] = field(default_factory=dict, hash=False)
+    win_rate: float | None = None
+    draw_rate: float | None = None
+    loss_rate: float | None = None
 
     @property
     def episodes(self) -> int:
@@ -44,6 +50,7 @@ class Evaluation:
 
     def __repr__(self) -> str:
         known = {"success_rate": self.success_rate, "sticky_actions": self.sticky_actions}
+        known |= {name: getattr(self, name) for name in ("win_rate", "draw_rate", "loss_rate")}
         more = "".join(f", {name}={x}" for name, x in known.items() if x is not None)
         more += f", info={self.info}" if self.info else ""
         return (

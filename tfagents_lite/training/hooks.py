@@ -13,6 +13,7 @@ from tfagents_lite.envs.batch import Episode
 from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.policies.memory import Memory
 from tfagents_lite.policies.policy import Policy
+from tfagents_lite.training.evaluation import Evaluation
 
 
 class Hook(Stateful):
@@ -61,6 +62,10 @@ class Hook(Stateful):
     def count_episodes(self, episodes: list[Episode]) -> list[Episode]:
         """Those of the episodes just ended that the logs and the goal are to count."""
         return episodes
+
+    def figures(self, evaluation: Evaluation | None) -> dict[str, float]:
+        """More columns for a row of metrics.csv, with the same keys whatever it is given."""
+        return {}
 
     def models(self) -> dict[str, Any]:
         """What to keep of the best evaluation, beside the policy."""

@@ -34,7 +34,7 @@ class Reporter:
         self._checkpointed_step = run.step
         self._usual = (
             *("step", "episodes", "updates", "train_return", "episode_length"),
-            *("eval_return", "eval_std", *run.metrics.names, *run.agent.figures()),
+            *("eval_return", "eval_std", *run.metrics.names, *run.figures()),
         )
         self._told = told_columns(run.config, self._usual)
         self._best_by, self._sign = best_column(run.config)
@@ -74,7 +74,7 @@ class Reporter:
             "eval_std": evaluation.std_return if evaluation else math.nan,
             **self._take_told(evaluation),
             **run.metrics.take_means(),
-            **run.agent.figures(),
+            **run.figures(evaluation),
             **record.end_period(run.step),
         }
         row = {column: figures[column] for column in self._columns()}

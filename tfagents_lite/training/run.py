@@ -29,6 +29,7 @@ from tfagents_lite.training import execution, optimizers
 from tfagents_lite.training.caller import CallersLoop
 from tfagents_lite.training.changes import Changes
 from tfagents_lite.training.drivers import Driver, Metrics, Watch
+from tfagents_lite.training.evaluation import Evaluation
 from tfagents_lite.training.hooks import Hook, LedgerReport, Recall
 from tfagents_lite.training.learner import Learner
 from tfagents_lite.training.metrics import UpdateMetrics
@@ -80,6 +81,7 @@ class Run:
             if self.config.end_on_life_loss:
                 raise InputError("This frame_stack needs whole games. Turn off end_on_life_loss.")
             self._stack = [Recall(agent.policy, self.config.num_envs)]
+        self._stack += self.stage.join(agent.policy)
         self.changes = Changes(agent)
         self.metrics.declare(self._metric_names())
 
@@ -260,6 +262,10 @@ class Run:
         own |= {"stack": self._stack, "caller": self.caller}
         return own | {"trainable": getattr(self, "changes", None), "envs": self.stage}
 
+    def figures(self, evaluation: Evaluation | None = None) -> dict[str, float]:
+        told = (item for hook in self.hooks for item in hook.figures(evaluation).items())
+        return dict(told) | self.agent.figures()
+
     def snapshot_agent(self) -> state.Arrays:
         self.agent.policy.require_free()
         return state.snapshot(self.agent)
@@ -282,6 +288,7 @@ class Run:
             **description.of_software(),
             "time_limit": self.stage.max_episode_steps,
             "spaces": self.agent.spaces.describe(),
+            "global_state_size": self.stage.global_state_size,
             "model_rules": self.own.rules,
         }
 

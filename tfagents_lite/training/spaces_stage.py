@@ -6,6 +6,7 @@ from typing import Any
 from gymnasium.spaces import Dict
 
 from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.configs.games import GAME_SETTINGS
 from tfagents_lite.core import entries
 from tfagents_lite.core.spaces import MASK, Spaces
 from tfagents_lite.envs import making, naming
@@ -17,6 +18,7 @@ LABEL = "Spaces"
 _NEED_ENVIRONMENT = (
     *("env_args", "wrappers", "workers", "ray", "render", "max_episode_steps", "end_on_life_loss"),
     *("frame_size", "grayscale", "frame_difference", "frame_skip", "noop_max", "sticky_actions"),
+    *(*GAME_SETTINGS, "central_critic"),
 )
 _WHY = (
     "This agent was made from Spaces, and has no environment. Train it with ask and tell. To "

@@ -19,6 +19,7 @@ from tfagents_lite.policies import constants
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.training import signals
 from tfagents_lite.training.evaluation import Evaluation, Evaluator, Search
+from tfagents_lite.training.hooks import Hook
 
 _PARAMETERS, _BROKEN = "parameters", "broken"
 
@@ -31,7 +32,7 @@ class Stage:
     A run that is `resumed` also stays without a mask if it had none.
     """
 
-    can_evaluate = True
+    can_evaluate, global_state_size = True, 0
 
     def __init__(self, source: EnvSource, earlier: Spaces | None = None, *, resumed: bool = False):
         self._source = source
@@ -54,6 +55,10 @@ class Stage:
     @property
     def ledger(self) -> Ledger | None:
         return self.envs.ledger
+
+    def join(self, policy: Policy) -> list[Hook]:
+        """Told of the agent's policy, once that is built. Gives the hooks that the stage needs."""
+        return []
 
     def _envs_for(self, episodes: int) -> EnvBatch:
         count = self._source.evaluation_size(episodes)
@@ -147,6 +152,7 @@ class EmptyStage:
         self.name, self.label = description["env"], description.get("env_label")
         self.spaces = Spaces.from_description(description["spaces"])
         self.max_episode_steps = description.get("time_limit")
+        self.global_state_size = description.get("global_state_size", 0)
         self._why, self.first_env = why, None
         self._arrays: Arrays = {}
         self.parameters: dict[str, float] = {}
@@ -154,6 +160,9 @@ class EmptyStage:
     @property
     def envs(self) -> EnvBatch:
         raise InputError(self._why)
+
+    def join(self, policy: Policy) -> list[Hook]:
+        return []
 
     def _refuse(self, *_: Any) -> Any:
         raise InputError(self._why)

@@ -1,43 +1,35 @@
 """Gymnasium environments stepped from inside a TensorFlow graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import tensorflow as tf
 
 from tfagents_lite.core import seeds, state
 from tfagents_lite.core.actions import allows
-from tfagents_lite.core.spaces import MASK, Observation, Spaces
+from tfagents_lite.core.spaces import MASK, Spaces
 from tfagents_lite.core.state import Arrays
-from tfagents_lite.core.tensors import counter
 from tfagents_lite.envs import reports
-from tfagents_lite.envs.batch import Episode, Outcome, Take
-from tfagents_lite.envs.boundary.faults import located, locating
-from tfagents_lite.envs.boundary.observations import ObservationReader, find_mask, spaces_of
+from tfagents_lite.envs.batch import Episode
+from tfagents_lite.envs.boundary.faults import locating
+from tfagents_lite.envs.boundary.observations import find_mask, spaces_of
 from tfagents_lite.envs.boundary.steps import Start, read_step
+from tfagents_lite.envs.gym.bridge import Bridge
 from tfagents_lite.envs.gym.episodes import OpenEpisode, as_arrays, to_play_again
-from tfagents_lite.envs.gym.packet import ActionRows, Packet
 from tfagents_lite.envs.gym.pools import LONGEST_REPLAY, LocalPool, Pool
 from tfagents_lite.envs.gym.statistics import Statistics
 from tfagents_lite.envs.ledgers import ledger_of
 from tfagents_lite.envs.simulators import HostSimulator
 from tfagents_lite.envs.wrappers.reporting import SCORE
 from tfagents_lite.errors import InputError, TrainingError
-from tfagents_lite.xla import ffi
-from tfagents_lite.xla.graphs import only_if
 
 
-class HostBatch:
+class HostBatch(Bridge):
     """A `Pool` behind a callback. See `EnvBatch`."""
 
-    compiled = stepping = False
     seed_every = 0  # the fewest steps between an environment's resets with a seed
-    callback: Any
     statistics: Statistics | None
-    _finished: list[Episode]
-    _error: BaseException | None
 
     def __init__(
         self,
@@ -60,7 +52,7 @@ class HostBatch:
                 f"max_episode_steps is {limit:,}, but the environment is made with a limit of "
                 f"{pool.max_episode_steps:,}. Raise that where it is made, or give its id."
             )
-        self._limit, self._count_lives, self._logged = limit, count_lives, logged
+        self._limit, self._logged = limit, logged
         self._local: list[gym.Env] = []  # one list for good, since simulators hold it
         self.use(pool)
         self.num_envs = count = pool.num_envs
@@ -73,31 +65,7 @@ class HostBatch:
             mask = find_mask(*starts[0], pool.action_space) if use_mask else None
         if count_lives and "lives" not in starts[0][1]:
             raise InputError('end_on_life_loss needs info["lives"], from reset on. Turn it off.')
-        self.spaces = spaces_of(pool, mask, like, ignored)
-        self._actions = ActionRows(self.spaces)
-
-        forms = [
-            ((count, *spec.shape[1:]), spec.dtype.as_numpy_dtype)
-            for spec in self.spaces.inputs.values()
-        ]
-        others = [((count,), np.float64), *[((count,), np.bool_)] * 4, ((), np.int64)]
-        self._packet = Packet([*forms, *forms, *others])
-        *observations, rewards, terminated, truncated, valid, lost, ended = self._packet.arrays
-        self._ended, self._life_lost = ended, lost
-        # Single items are quicker to write through a memoryview than through NumPy.
-        views: list[Any] = [array.data for array in (rewards, terminated, truncated, valid)]
-        self._rewards, self._terminated, self._truncated, self._valid = views
-        # They differ where an episode has just ended.
-        self._reached = ObservationReader(self.spaces, observations[: len(forms)], use_mask)
-        self._current = ObservationReader(self.spaces, observations[len(forms) :], use_mask)
-
-        truncated[:], ended[()] = True, -1
-        self._failure = self._packet.bytes.copy()  # a step that is not valid, and holds no NaN
-        self.callback = ffi.Callback(self._answer, self._failure.tobytes())
-
-        self._observation = [tf.Variable(tf.zeros(*form), trainable=False) for form in forms]
-        self.ended = counter()
-        self.healthy = tf.Variable(True, trainable=False)
+        super().__init__(spaces_of(pool, mask, like, ignored), count, use_mask, count_lives)
         with locating("on its first reset", InputError):
             self._show(starts)
 
@@ -108,57 +76,15 @@ class HostBatch:
         self._local[:] = pool.envs if isinstance(pool, LocalPool) else []
         self.ledger = ledger_of(self._local[0]) if self._local else None
 
-    def observation(self) -> Observation:
-        return self._named(list(map(tf.convert_to_tensor, self._observation)))
-
-    def step(self, action: tf.Tensor, step: tf.Tensor, *, scoring: bool = False) -> Outcome:
-        return self._outcome(self._call(action, step, xla=False, scoring=scoring))
-
-    def step_then(self, action: tf.Tensor, step: tf.Tensor, take: Take, *, xla: bool) -> None:
-        packed = self._call(action, step, xla=xla, scoring=False)
-        # Unpacked in there: given many arrays at once, XLA hands their work to other threads.
-        only_if(self.healthy, lambda: take(self._outcome(packed)))
-
-    def _call(self, action: Any, step: tf.Tensor, *, xla: bool, scoring: bool) -> tf.Tensor:
-        action = self._actions.packed(action, self.num_envs)
-        if xla:
-            packed = self.callback(action, step)
-        else:
-            packed = tf.numpy_function(
-                lambda a, s: self._guarded(a.tobytes(), s, scoring).copy(), [action, step], tf.uint8
-            )
-        self.healthy.assign(self.ended.assign(self._packet.unpack(packed)[-1]) >= 0)
-        return packed
-
-    def _outcome(self, packed: tf.Tensor) -> Outcome:
-        *observations, reward, terminated, truncated, valid, lost, _ = self._packet.unpack(packed)
-        count = len(self._observation)
-        for variable, value in zip(self._observation, observations[count:], strict=True):
-            variable.assign(value)
-        reached, lost = self._named(observations[:count]), lost if self._count_lives else None
-        return Outcome(reward, reached, terminated, truncated, valid, lost)
-
     def begin(self, first_seed: int) -> None:
         with locating("on reset"):
             self._show(self._open_all(first_seed))
 
-    def take_episodes(self) -> list[Episode]:
-        episodes, self._finished = self._finished, []
-        self.ended.assign(0)
-        return episodes
-
     def first_reports(self) -> list[reports.Report]:
         return [episode.report for episode in self._first]
 
-    def raise_fault(self, where: str) -> None:
-        if self._error is not None:
-            raise located(self._error, where)
-
     def set_parameter(self, name: str, value: float) -> None:
         self._pool.assign(dict.fromkeys(range(self.num_envs), (name, value)))
-
-    def fail(self, error: BaseException) -> None:
-        self._error = error
 
     def simulator(self) -> HostSimulator:
         if not self._local:
@@ -176,8 +102,7 @@ class HostBatch:
         return self._episode_arrays() | kept
 
     def _episode_arrays(self) -> Arrays:
-        arrays = {f"observation/{i}": v.numpy() for i, v in enumerate(self._observation)}
-        return arrays | as_arrays(self._open)
+        return self._published() | as_arrays(self._open)
 
     def restore(self, arrays: Arrays) -> None:
         """Play the open episodes again. If they turn out differently, start new ones.
@@ -196,9 +121,6 @@ class HostBatch:
 
     def close(self) -> None:
         self._pool.close()
-
-    def _named(self, values: list[tf.Tensor]) -> Observation:
-        return dict(zip(self.spaces.inputs, values, strict=True))
 
     def _open_all(self, first_seed: int) -> dict[int, Start]:
         self._open = [OpenEpisode(first_seed + i) for i in range(self.num_envs)]
@@ -225,34 +147,17 @@ class HostBatch:
         """Read these first observations, and hand all current ones to the graph."""
         self._read_starts(starts)
         self._current.check_playable(self._idle)
-        for variable, array in zip(self._observation, self._current.arrays, strict=True):
-            variable.assign(array.copy())
-        self.ended.assign(0)
-        self.healthy.assign(True)
+        self._publish()
 
-    def _answer(self, actions: bytes, step: int) -> bytes:
-        return self._guarded(actions, step).tobytes()
+    def _way_back(self) -> Callable[[], None]:
+        before = [(x, x.length, x.total_reward, len(x.actions)) for x in self._open]
 
-    def _guarded(self, actions: bytes, step: Any, scoring: bool = False) -> np.ndarray:
-        """Keep an exception for `raise_fault`, since TensorFlow would turn it into its own."""
-        if self._error is None:
-            before = [(each, each.length, each.total_reward) for each in self._open]
-            try:
-                self.stepping = True
-                self._step(actions, int(step), scoring)
-            except BaseException as error:
-                self._error = error
-                self._take_back(before, int(step), len(actions) // self.num_envs)
-            self.stepping = False
-        return self._packet.bytes if self._error is None else self._failure
+        def go_back() -> None:
+            for i, (episode, length, total_reward, size) in enumerate(before):
+                self._open[i], episode.length, episode.total_reward = episode, length, total_reward
+                del episode.actions[size:]
 
-    def _take_back(
-        self, before: list[tuple[OpenEpisode, int, float]], step: int, size: int
-    ) -> None:
-        self._finished = [episode for episode in self._finished if episode.step != step]
-        for i, (episode, length, total_reward) in enumerate(before):
-            self._open[i], episode.length, episode.total_reward = episode, length, total_reward
-            del episode.actions[length * size :]
+        return go_back
 
     def _step(self, played: bytes, step: int, scoring: bool) -> None:
         actions, size = self._actions.each(self._actions.read(played)), len(played) // self.num_envs

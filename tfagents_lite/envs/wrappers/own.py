@@ -10,6 +10,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 from tfagents_lite.configs.imports import import_object, require_importable
 from tfagents_lite.envs import naming
+from tfagents_lite.envs.games.conventions import is_game, is_game_class
 from tfagents_lite.errors import InputError, first_line
 
 _FORM = "wrappers must be classes or functions that take an environment, or module:Class"
@@ -25,9 +26,9 @@ def wrapped(env: Any, wrappers: Sequence[Any]) -> Any:
         wrap = import_object(wrapper) if isinstance(wrapper, str) and ":" in wrapper else wrapper
         if not callable(wrap):
             raise InputError(f"{_FORM}, got {wrapper}.")
-        if not isinstance(env, gym.Env | VectorEnv):
+        if not _can_be_wrapped(env):
             raise InputError(
-                f"wrappers are for Gymnasium's environments, not a {type(env).__name__}."
+                f"wrappers are for Gymnasium and PettingZoo, not a {type(env).__name__}."
             )
         try:
             env = wrap(env)
@@ -36,17 +37,14 @@ def wrapped(env: Any, wrappers: Sequence[Any]) -> Any:
                 f"The wrapper {_label(wrap)} cannot be applied: {first_line(error)}. One that "
                 "needs arguments can get them in a subclass or a function."
             ) from error
-        if not isinstance(env, gym.Env | VectorEnv):
+        if not _can_be_wrapped(env):
             raise InputError(f"The wrapper {_label(wrap)} must return an environment.")
     return env
 
 
 def names_of(wrappers: Sequence[Any]) -> list[str]:
     """What a run stores. One that cannot be found again gets a placeholder."""
-    return [
-        x if isinstance(x, str) else naming.name_of(x, x) or naming.placeholder(_label(x))
-        for x in wrappers
-    ]
+    return [x if isinstance(x, str) else naming.storable(x) for x in wrappers]
 
 
 def trusted(names: Sequence[object], stored_in: Path) -> list[str]:
@@ -63,8 +61,13 @@ def _is_class(name: str, stored_in: Path) -> bool:
     with contextlib.suppress(InputError):
         require_importable(name, stored_in, "")
         found = import_object(name)
-        return isinstance(found, type) and issubclass(found, gym.Wrapper | VectorWrapper)
+        ours = isinstance(found, type) and issubclass(found, gym.Wrapper | VectorWrapper)
+        return ours or is_game_class(found)
     return False
+
+
+def _can_be_wrapped(env: object) -> bool:
+    return isinstance(env, gym.Env | VectorEnv) or is_game(env)
 
 
 def _label(wrapper: Any) -> str:

@@ -1,6 +1,7 @@
 """Film an environment into an MP4 or a GIF."""
 
 import contextlib
+import logging
 import os
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 from tfagents_lite.configs.base import Config
 from tfagents_lite.core import storage
 from tfagents_lite.envs import lookup, making
+from tfagents_lite.envs.games.game import Game
 from tfagents_lite.errors import InputError, missing_extra
 
 _FASTEST_GIF = 50  # frames a second; viewers slow down anything above
@@ -26,6 +28,8 @@ _FORMATS: dict[str, dict[str, Any]] = {
     },
 }
 
+_log = logging.getLogger(__name__)
+
 
 def require_filmable(file: Path) -> None:
     if file.suffix.lower() not in _FORMATS:
@@ -37,6 +41,50 @@ def require_filmable(file: Path) -> None:
 @contextlib.contextmanager
 def filming(name: str, config: Config, file: Path) -> Iterator[gym.Env]:
     """Make the environment `name`, so that each step it takes goes to `file`."""
+    with _camera(name, config, file) as camera:
+        yield Filmed(camera)
+
+
+@contextlib.contextmanager
+def filming_game(name: str, config: Config, file: Path) -> Iterator[Game]:
+    with _camera(name, config, file) as camera:
+        yield Game(camera.env, watch=camera.shoot)
+
+
+class Camera:
+    def __init__(self, env: Any, open_writer: Any):
+        self.env, self._open_writer = env, open_writer
+        self.writer: Any = None
+
+    def shoot(self, frame: Any = None) -> None:
+        try:
+            frame = np.asarray(self.env.render() if frame is None else frame)
+        except gym.error.DependencyNotInstalled as error:
+            raise making.explain_missing("Rendering", error) from None
+        if frame.ndim != 3 or frame.shape[2] < 3:
+            raise InputError(f"render must give an RGB image, got shape {frame.shape}.")
+        self.writer = self.writer or self._open_writer(frame.shape[1], frame.shape[0])
+        self.writer.send(np.ascontiguousarray(frame[..., :3], np.uint8))
+
+
+class Filmed(gym.Wrapper):
+    def __init__(self, camera: Camera):
+        super().__init__(camera.env)
+        self._camera = camera
+
+    def step(self, action: Any) -> Any:
+        if self._camera.writer is None:
+            self._camera.shoot()
+        result = super().step(action)
+        # An environment may show what follows from its last step.
+        closing = getattr(self.unwrapped, "closing_frames", None) if any(result[2:4]) else None
+        for frame in closing() if closing else [None]:
+            self._camera.shoot(frame)
+        return result
+
+
+@contextlib.contextmanager
+def _camera(name: str, config: Config, file: Path) -> Iterator[Camera]:
     try:
         import imageio_ffmpeg
     except ImportError:
@@ -51,31 +99,5 @@ def filming(name: str, config: Config, file: Path) -> Iterator[gym.Env]:
             next(writer)
             return stack.enter_context(contextlib.closing(writer))
 
-        yield Filmed(env, open_writer)
-
-
-class Filmed(gym.Wrapper):
-    def __init__(self, env: gym.Env, open_writer: Any):
-        super().__init__(env)
-        self._open_writer = open_writer
-        self._writer: Any = None
-
-    def step(self, action: Any) -> Any:
-        if self._writer is None:
-            self._film()
-        result = super().step(action)
-        # An environment may show what follows from its last step.
-        closing = getattr(self.unwrapped, "closing_frames", None) if any(result[2:4]) else None
-        for frame in closing() if closing else [None]:
-            self._film(frame)
-        return result
-
-    def _film(self, frame: Any = None) -> None:
-        try:
-            frame = np.asarray(self.render() if frame is None else frame)
-        except gym.error.DependencyNotInstalled as error:
-            raise making.explain_missing("Rendering", error) from None
-        if frame.ndim != 3 or frame.shape[2] < 3:
-            raise InputError(f"render must give an RGB image, got shape {frame.shape}.")
-        self._writer = self._writer or self._open_writer(frame.shape[1], frame.shape[0])
-        self._writer.send(np.ascontiguousarray(frame[..., :3], np.uint8))
+        yield Camera(env, open_writer)
+    _log.info("The first episode is in %s", file)

@@ -1,0 +1,26 @@
+"""The settings for environments with several agents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tfagents_lite.configs.settings import Key, setting
+
+GAME_SETTINGS = ("self_play", "opponent", "train_agents", "agent_id")
+RANDOM = "random"  # as the opponent
+
+
+@dataclass(frozen=True, kw_only=True)
+class GameSettings:
+    """Part of every agent's config."""
+
+    self_play: bool = setting(False, "Train against the policy itself, and a pool of its past.")
+    opponent: Any = setting(
+        None, "Who plays the other agents: random, a run, or a function of an observation."
+    )
+    train_agents: Sequence[Key] = setting(
+        (), "Names or patterns of the agents that learn; none for the first and its likes."
+    )
+    agent_id: bool = setting(False, "Tell the policy which agent it plays.")
+    pool_size: int = setting(10, "Past policies that self-play keeps.", at_least=1, at_most=1_000)
+    pool_every: int = setting(20_000, "Steps between additions to that pool.", at_least=1)

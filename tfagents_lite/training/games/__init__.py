@@ -1,0 +1,1 @@
+"""Training and evaluation where there are several agents."""
