@@ -3,9 +3,8 @@
     python benchmarks/control.py [TASK ...] [--who ours|stable-baselines3|sbx ...] [--seeds S ...]
     python benchmarks/control.py --report
 
-Each run that results/control.csv lacks is made, and added to it. So the hours that they all take
-can be spread over days; delete a run's rows to make it again. A curve's last point is the mean of
-the last policy over 20 episodes. --report prints the table, and draws docs/control.png.
+Each run that results/control.csv lacks is made, and added to it. A curve's last point is the mean
+of the last policy over 20 episodes. --report prints the table, and draws docs/control.png.
 """
 
 import argparse
@@ -18,10 +17,10 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from packages import command
 from peers import environments
+from stored import Results
 
-ROOT = Path(__file__).resolve().parent.parent
-RESULTS, FIGURE = ROOT / "benchmarks" / "results" / "control.csv", ROOT / "docs" / "control.png"
-COLUMNS = ["task", "who", "seed", "minutes", "return"]
+RESULTS = Results("control.csv", "task who seed minutes return")
+FIGURE = Path(__file__).parent.parent / "docs" / "control.png"
 # Each with its defaults
 PEERS = {"stable-baselines3": "sac", "sbx": "tqc"}
 
@@ -63,12 +62,8 @@ def theirs(peer: str, task: str, seed: int) -> list[tuple[float, float]]:
     return [(float(minute), float(mean)) for _, minute, mean in lines]
 
 
-def stored() -> pd.DataFrame:
-    return pd.read_csv(RESULTS) if RESULTS.exists() else pd.DataFrame(columns=COLUMNS)
-
-
 def report() -> None:
-    results = stored()
+    results = RESULTS.read()
     tasks = [task for task in TASKS if task in set(results["task"])]
     figure, axes = plt.subplots(
         1, len(tasks), figsize=(3 * len(tasks), 3), squeeze=False, layout="constrained"
@@ -100,11 +95,9 @@ def main() -> None:
     runs = itertools.product(arguments.seeds, arguments.who, arguments.tasks)
     for seed, who, task in () if arguments.report else runs:
         wanted = seed < (TASKS[task].seeds if who == "ours" else TASKS[task].peers)
-        if wanted and [task, who, seed] not in stored()[COLUMNS[:3]].to_numpy().tolist():
+        if wanted and RESULTS.lacks(task, who, seed):
             curve = ours(task, seed) if who == "ours" else theirs(who, task, seed)
-            rows = pd.DataFrame([(task, who, seed, *point) for point in curve], columns=COLUMNS)
-            RESULTS.parent.mkdir(exist_ok=True)
-            rows.round(2).to_csv(RESULTS, mode="a", header=not RESULTS.exists(), index=False)
+            RESULTS.add((task, who, seed, *point) for point in curve)
     report()
 
 

@@ -11,7 +11,7 @@ from pettingzoo.classic import rps_v2, tictactoe_v3
 
 import tfagents_lite as tfl
 from tests.envs.games.support import Duel, Secret, Shifts, first_legal
-from tests.support import assert_same_arrays, learned_state, result_of, small, uncompiled
+from tests.support import assert_same_arrays, learned_state, small, uncompiled
 
 TICTACTOE = "pettingzoo.classic.tictactoe_v3:env"
 RANDOMLY = {"epsilon_start": 1, "epsilon_end": 1}
@@ -124,14 +124,12 @@ def test_a_step_that_fails_is_taken_back(tmp_path):
     assert_same_arrays(*({"": x.policy.get_weights()[-1]} for x in (whole, resumed)))
 
 
-def test_self_play_learns_and_the_command_reports_each_seat(tmp_path, seed):
+def test_self_play_learns_and_the_command_reports_each_seat(tmp_path, seed, result_of):
     out, flags = tmp_path / "run", "--steps 30000 --hidden-units 64 --learning-rate 0.005"
     flags += " --self-play --pool-every 5000 --eval-episodes 20"
-    trained = result_of(
-        "train.py", "ppo", "--env", TICTACTOE, *flags.split(), "--seed", seed, "--out", out
-    )
+    trained = result_of(f"train ppo --env {TICTACTOE} {flags} --seed {seed} --out {out}")
     assert trained["rating"] > 50 and trained["win_rate"] >= 0.5
-    played = result_of("eval.py", out, "--episodes", 200)
+    played = result_of(f"eval {out} --episodes 200")
     seats = played["agents"]
     assert seats["player_1"]["win_rate"] > 0.75 and seats["player_2"]["win_rate"] > 0.45  # .58, .29
     assert played["win_rate"] == pytest.approx(np.mean([x["win_rate"] for x in seats.values()]))
@@ -140,7 +138,7 @@ def test_self_play_learns_and_the_command_reports_each_seat(tmp_path, seed):
 
     pytest.importorskip("imageio_ffmpeg", reason="needs the video extra")
     film = tmp_path / "game.mp4"
-    mirrored = result_of("eval.py", out, "--opponent", out, "--episodes", 2, "--video", film)
+    mirrored = result_of(f"eval {out} --opponent {out} --episodes 2 --video {film}")
     assert mirrored["mean_return"] == 0 and film.stat().st_size > 1000
 
 
