@@ -1,7 +1,8 @@
 """The toolkit's two kinds of error, and help with wording them."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class InputError(ValueError):
@@ -25,6 +26,18 @@ def missing_extra(purpose: str, extra: str) -> InputError:
         f"{purpose} needs the {extra} extra. In the tfagents_lite checkout, run: "
         f'pip install ".[{extra}]"'
     )
+
+
+@contextlib.contextmanager
+def needing_internals(purpose: str, package: str) -> Iterator[None]:
+    """Around the use of a package's private names, which any release of it may take away."""
+    try:
+        yield
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"{purpose} needs a private part of {package}, which this version lacks: "
+            f"{first_line(error)}. Install the version in requirements-tested.txt."
+        ) from None
 
 
 def first_line(error: BaseException) -> str:

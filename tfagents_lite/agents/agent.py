@@ -120,6 +120,7 @@ class Agent(Learner):
                 if not require_writable(Path(out), overwrite=overwrite, run_id=run.id):
                     run.record.forget_best()  # a folder's best policy is one of its own rows
                 recorder = stack.enter_context(recording(run, Path(out), overwrite=overwrite))
+            stack.enter_context(trainer.tracking(None if out is None else Path(out)))
             return trainer.train(recorder, verbose=verbose)
 
     def ask(self, observation: Any, *, action_mask: Any = None) -> Decision:
@@ -238,15 +239,16 @@ class Agent(Learner):
             env: The environment, if the folder cannot name it or you want another.
             custom_objects: Your own Keras classes and agent classes, by name.
             **settings: A `network`, `critic_network`, `torso`, `optimizer`, `learning_rate`,
-                `wrappers` or `eval_env` that the folder cannot describe; a `device`; or a `ray`
-                cluster, since one that the folder names is not joined.
+                `wrappers` or `eval_env` that the folder cannot describe; a `device`; `track`; or a
+                `ray` cluster, since one that the folder names is not joined.
         """
         return stored.load(Path(folder), env, cls, custom_objects, **settings)
 
     def export(self, path: Folder, *, format: str = "saved-model") -> Path:
         """Write the policy as a SavedModel that needs TensorFlow alone, and return its path.
 
-        The format "serving" adds it to `path` as the next version, and "litert" writes a file.
+        The format "serving" adds it to `path` as the next version, "litert" writes a file, and
+        "onnx" a folder with policy.onnx.
         """
         run = run_of(self)
         with run.placed():

@@ -8,7 +8,12 @@ from tfagents_lite.cli.flags import Parser
 from tfagents_lite.configs.formats import check_format
 from tfagents_lite.errors import InputError
 
-_DEFAULT_NAMES = {"saved-model": "saved_model", "serving": "serving", "litert": "policy.tflite"}
+_DEFAULT_NAMES = {
+    "saved-model": "saved_model",
+    "serving": "serving",
+    "litert": "policy.tflite",
+    "onnx": "onnx",
+}
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -40,9 +45,9 @@ def _parser() -> Parser:
     add(
         "--format",
         metavar="|".join(_DEFAULT_NAMES),
-        help="One SavedModel, the next numbered version for TensorFlow Serving, or a .tflite "
-        "file. [saved-model]",
+        help="One SavedModel, the next numbered version for TensorFlow Serving, a .tflite "
+        "file, or a folder with policy.onnx. [saved-model]",
     )
-    add("--out", metavar="PATH", type=Path, help="[saved_model, serving or policy.tflite in RUN]")
+    add("--out", metavar="PATH", type=Path, help="[inside RUN]")
     add("--json", action="store_true", help="Print the result as one JSON object.")
     return parser

@@ -85,6 +85,9 @@ class Config(GameSettings, PixelSettings):
         True, "Keep init's observation statistics and context encoder as they are."
     )
     device: str = setting("cpu", "The device that learns, such as gpu or gpu:1.")
+    track: Literal["mlflow"] | None = setting(
+        None, "Also log the settings, metrics and policy there."
+    )
 
     # The environment
     env_args: dict[str, Any] = setting({}, "Keyword arguments for the environment.")

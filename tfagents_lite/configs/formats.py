@@ -4,7 +4,7 @@ from typing import Literal
 
 from tfagents_lite.configs.settings import Setting
 
-Format = Literal["saved-model", "serving", "litert"]
+Format = Literal["saved-model", "serving", "litert", "onnx"]
 
 
 def check_format(name: str) -> Format:

@@ -11,7 +11,7 @@ from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
 
-from tfagents_lite.errors import InputError, first_line, missing_extra
+from tfagents_lite.errors import InputError, first_line, missing_extra, needing_internals
 
 LOCAL = "local"
 _PRIVATE = {
@@ -32,11 +32,11 @@ def connect(address: str) -> Any:
         _require_listening(address)
     options = {"include_dashboard": False} if address == LOCAL else {}
     on_termination = signal.getsignal(signal.SIGTERM)
-    try:
-        with privately() if address == LOCAL else contextlib.nullcontext():
+    with privately() if address == LOCAL else contextlib.nullcontext():
+        try:
             ray.init(address, logging_level=logging.ERROR, **options)
-    except (ConnectionError, ValueError, RuntimeError) as error:
-        raise InputError(f"Ray cannot be used at {address}: {first_line(error)}.") from None
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise InputError(f"Ray cannot be used at {address}: {first_line(error)}.") from None
     if on_termination is not None and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_termination)  # Ray has put its own in
     return ray
@@ -52,11 +52,12 @@ def privately() -> Iterator[None]:
 
     # With the dashboard and usage reports off, Ray would still start the dashboard's process,
     # and that would ask the clouds' metadata addresses which of them it is in.
-    with (
-        mock.patch.dict(os.environ, _PRIVATE),
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        mock.patch("ray._private.node.Node.start_api_server", skip),
-    ):
+    with mock.patch.dict(os.environ, _PRIVATE), contextlib.ExitStack() as patches:
+        with needing_internals("Starting a local cluster", "ray"):
+            patches.enter_context(
+                mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+            )
+            patches.enter_context(mock.patch("ray._private.node.Node.start_api_server", skip))
         yield
 
 

@@ -8,13 +8,16 @@ from pathlib import Path
 from tfagents_lite.configs.formats import check_format
 from tfagents_lite.core import storage
 from tfagents_lite.errors import InputError
-from tfagents_lite.export import litert
+from tfagents_lite.export import litert, onnx
 from tfagents_lite.export.saved_model import (
+    DESCRIPTION,
     Exported,
+    SavedPolicy,
     export_policy,
     open_policy,
     require_replaceable,
 )
+from tfagents_lite.export.warm_up import write_warm_up
 
 
 def export(exported: Exported, out: Path, format: str) -> Path:
@@ -31,32 +34,57 @@ def write(source: Path, out: Path, format: str) -> Path:
     format, policy = check_format(format), open_policy(source)
     if out.resolve().is_relative_to(source.resolve()):
         raise InputError(f"{out} is the policy itself, or lies inside it. Export elsewhere.")
-    if format == "litert":
-        out = out / "policy.tflite" if out.is_dir() else out
-        _require_model_or_nothing(out)
-        model = litert.convert(policy)
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with storage.replacing(out) as scratch:
-            scratch.write_bytes(model)
-        return out
-    if format == "saved-model":
-        require_replaceable(out)
-        return _copy(source, out)
+    writers = {"saved-model": _saved_model, "serving": _serving, "litert": _litert, "onnx": _onnx}
+    return writers[format](policy, out)
+
+
+def _saved_model(policy: SavedPolicy, out: Path, warm_up: bool = False) -> Path:
+    require_replaceable(out)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with storage.replacing(out) as scratch:
+        original = storage.current(Path(policy.folder))
+        before = original.stat()
+        shutil.copytree(original, scratch, copy_function=shutil.copyfile)
+        if not os.path.samestat(before, original.stat()):
+            raise InputError(
+                f"Training replaced {policy.folder} while it was copied. Export again."
+            )
+        if warm_up:
+            write_warm_up(policy, scratch)
+    return out
+
+
+def _serving(policy: SavedPolicy, out: Path) -> Path:
     if out.is_file() or (out / "saved_model.pb").exists():
         raise InputError(f"{out} is a file or one policy. Give a folder for numbered versions.")
     with storage.locked(out, wait_seconds=60):
         versions = [int(path.name) for path in out.iterdir() if path.name.isdecimal()]
-        return _copy(source, out / str(max(versions, default=0) + 1))
+        return _saved_model(policy, out / str(max(versions, default=0) + 1), warm_up=True)
 
 
-def _copy(source: Path, out: Path) -> Path:
+def _litert(policy: SavedPolicy, out: Path) -> Path:
+    out = out / "policy.tflite" if out.is_dir() else out
+    _require_model_or_nothing(out)
+    model = litert.convert(policy)
     out.parent.mkdir(parents=True, exist_ok=True)
     with storage.replacing(out) as scratch:
-        original = storage.current(source)
-        before = original.stat()
-        shutil.copytree(original, scratch, copy_function=shutil.copyfile)
-        if not os.path.samestat(before, original.stat()):
-            raise InputError(f"Training replaced {source} while it was copied. Export again.")
+        scratch.write_bytes(model)
+    return out
+
+
+def _onnx(policy: SavedPolicy, out: Path) -> Path:
+    held = {path.name for path in out.iterdir()} if out.is_dir() else set()
+    if out.is_file() or held - {*onnx.FILES.values(), DESCRIPTION.name}:
+        raise InputError(f"{out} holds something other than a policy. Export to another folder.")
+    files = onnx.convert(policy)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with storage.replacing(out) as scratch:
+        scratch.mkdir()
+        shutil.copyfile(
+            storage.current(Path(policy.folder)) / DESCRIPTION, scratch / DESCRIPTION.name
+        )
+        for name, content in files.items():
+            (scratch / name).write_bytes(content)
     return out
 
 

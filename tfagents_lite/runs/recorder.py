@@ -29,6 +29,7 @@ _log = logging.getLogger(__name__)
 
 
 class Storable(Protocol):
+    id: str
     record: Record
     saved_step: int | None
 

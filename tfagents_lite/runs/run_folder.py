@@ -19,7 +19,7 @@ RESUMABLE = (*GOALS, "eval_every", "eval_episodes", "checkpoint_every")
 # The settings that a folder may be unable to say, or that belong to the machine
 GIVEN_AGAIN = (
     *("network", "critic_network", "torso", "optimizer", "learning_rate"),
-    *("eval_env", "opponent", "wrappers", "ray", "device"),
+    *("eval_env", "opponent", "wrappers", "ray", "device", "track"),
 )
 _CONTENTS = (
     "report",

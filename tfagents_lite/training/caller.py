@@ -98,6 +98,7 @@ class CallersLoop:
         self._ready()
         assert self._reporter
         recorder = self._folder.enter_context(recording(self._run, folder, overwrite=overwrite))
+        self._folder.enter_context(self._reporter.tracking(folder))
         self._reporter.recorder, self._path = recorder, folder.resolve()
         self._reporter.begin()
 

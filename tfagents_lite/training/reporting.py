@@ -1,9 +1,11 @@
 """What training leaves behind as it goes: rows of metrics, the best weights and checkpoints."""
 
+import contextlib
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfagents_lite.configs.base import Config, shared
@@ -12,6 +14,7 @@ from tfagents_lite.envs.batch import Episode
 from tfagents_lite.envs.reports import SUCCEEDED, SUCCESS, column_for
 from tfagents_lite.errors import InputError, suggest
 from tfagents_lite.runs.recorder import Recorder
+from tfagents_lite.runs.tracking import Tracker
 from tfagents_lite.training.evaluation import Evaluation
 
 if TYPE_CHECKING:
@@ -31,6 +34,7 @@ class Reporter:
     def __init__(self, run: "Run"):
         self._run, self._record = run, run.record
         self.recorder: Recorder | None = None
+        self._tracker: Tracker | None = None
         self._checkpointed_step = run.step
         self._usual = (
             *("step", "episodes", "updates", "train_return", "episode_length"),
@@ -47,6 +51,13 @@ class Reporter:
     @property
     def next_report(self) -> int:
         return next_multiple(max(self._record.reported_step, 0), self._run.config.eval_every)
+
+    @contextlib.contextmanager
+    def tracking(self, folder: Path | None) -> Iterator[None]:
+        wanted = shared(self._run.config, "track")
+        with Tracker(self._run, folder) if wanted else contextlib.nullcontext() as self._tracker:
+            yield
+        self._tracker = None
 
     def begin(self) -> None:
         if self.recorder:
@@ -85,6 +96,8 @@ class Reporter:
         record.add_row(row)
         if self.recorder:
             self.recorder.add_metrics(row)
+        if self._tracker:
+            self._tracker.add_rows()
         return row
 
     def checkpoint_due(self, step: int) -> bool:

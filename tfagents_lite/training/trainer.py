@@ -35,6 +35,7 @@ class Trainer:
         self._step = run.step
         self._stop = StopRequest(lambda: run.envs.stepping)
         self._reporter = Reporter(run)
+        self.tracking = self._reporter.tracking
 
     def train(self, recorder: Recorder | None, *, verbose: bool) -> History:
         run, record, history = self._run, self._record, self._callbacks.history

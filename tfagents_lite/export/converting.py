@@ -1,0 +1,69 @@
+"""What the formats that are made from a SavedModel share: frozen graphs, and a trial."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lite.core.spaces import MASK
+from tfagents_lite.core.state import Arrays
+from tfagents_lite.errors import needing_internals
+from tfagents_lite.export.saved_model import SavedPolicy
+
+SIGNATURES = ("serving_default", "initial_state")  # no other runtime has seeded random numbers
+_TRIALS, _TOLERANCE, _FEWEST_EQUAL = 32, 1e-3, 0.9
+
+_log = logging.getLogger(__name__)
+
+
+def frozen(signature: Any) -> Any:
+    """With its weights as constants. Its inputs and outputs are in the order of their names."""
+    with needing_internals("Converting a policy", "tensorflow"):
+        from tensorflow.python.framework.convert_to_constants import (
+            convert_variables_to_constants_v2,
+        )
+    return convert_variables_to_constants_v2(signature, lower_control_flow=False)
+
+
+def some_inputs(policy: SavedPolicy, count: int) -> Arrays:
+    """Random observations as `serving_default` takes them, with every action legal."""
+    specs, inputs = policy.signatures["serving_default"].structured_input_signature[1], {}
+    for name, (_, space) in policy.spaces.leaves.items():
+        space.seed(0)
+        inputs[name] = np.array([space.sample() for _ in range(count)])
+        if specs[name].dtype.is_floating:
+            with np.errstate(over="ignore"):
+                inputs[name] = inputs[name].clip(-1e30, 1e30)
+    inputs |= {name: np.full(count, "some words") for name in policy.spaces.texts}
+    inputs = {name: tf.constant(x, specs[name].dtype) for name, x in inputs.items()}
+    if policy.memory_specs:
+        inputs |= policy.signatures["initial_state"](**inputs)
+    if policy.spaces.mask_dtype:
+        inputs[MASK] = tf.cast(tf.ones((count, *specs[MASK].shape[1:])), specs[MASK].dtype)
+    return {name: x.numpy() for name, x in inputs.items()}
+
+
+def compare(policy: SavedPolicy, run: Callable[[Arrays], Arrays], runtime: str, why: str) -> None:
+    """Warn if `run` acts otherwise than the policy on random observations."""
+    inputs = some_inputs(policy, _TRIALS)
+    expected = policy.signatures["serving_default"](
+        **{n: tf.constant(x) for n, x in inputs.items()}
+    )
+    outputs, equal = run(inputs), np.ones(_TRIALS, bool)
+    for name in policy.spaces.action_parts:
+        ours, theirs = expected[name].numpy(), outputs[name]
+        if ours.dtype == object:
+            ours, theirs = (np.vectorize(tf.compat.as_str)(x) for x in (ours, theirs))
+        close = (
+            np.isclose(theirs, ours, _TOLERANCE, _TOLERANCE)
+            if ours.dtype.kind == "f"
+            else ours == theirs
+        )
+        equal &= close.reshape(_TRIALS, -1).all(axis=1)
+    if equal.mean() < _FEWEST_EQUAL:
+        share = 100 * (1 - equal.mean())
+        _log.warning(
+            "%s acts otherwise on %.0f%% of some random observations. %s", runtime, share, why
+        )

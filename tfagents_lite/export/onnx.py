@@ -1,0 +1,68 @@
+"""Convert an exported policy for ONNX Runtime."""
+
+import logging
+import os
+from typing import Any
+
+from tfagents_lite.core.state import Arrays
+from tfagents_lite.errors import InputError, first_line, missing_extra
+from tfagents_lite.export.converting import SIGNATURES, compare, frozen
+from tfagents_lite.export.saved_model import SavedPolicy
+
+POLICY = "policy.onnx"
+FILES = dict(zip(SIGNATURES, (POLICY, "initial_state.onnx"), strict=True))
+_OPSET = 18
+_INSTEAD = "Use the format saved-model or serving."
+
+
+def convert(policy: SavedPolicy) -> dict[str, bytes]:
+    """The content of each file, which has been tried in ONNX Runtime."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        import onnxruntime
+        import tf2onnx  # noqa: F401
+    except ImportError:
+        raise missing_extra("The onnx format", "onnx") from None
+    if policy.has_control_flow:
+        raise InputError(f"This policy has loops or branches, which are not converted. {_INSTEAD}")
+    signatures = {file: policy.signatures[n] for n, file in FILES.items() if n in policy.signatures}
+    files = {file: _model(each).SerializeToString() for file, each in signatures.items()}
+    try:
+        sessions = {file: onnxruntime.InferenceSession(model) for file, model in files.items()}
+    except Exception as error:  # its errors have no base of their own
+        raise InputError(f"ONNX Runtime cannot run this: {first_line(error)}. {_INSTEAD}") from None
+
+    def run(inputs: Arrays) -> Arrays:
+        names = sorted(signatures[POLICY].structured_outputs)
+        return dict(zip(names, sessions[POLICY].run(None, inputs), strict=True))
+
+    compare(policy, run, "ONNX Runtime", "Try it on real ones before you rely on it.")
+    return files
+
+
+def _model(signature: Any) -> Any:
+    import onnx
+    import tf2onnx
+
+    constant = frozen(signature)
+    inputs = sorted(signature.structured_input_signature[1])
+    # ONNX gives a name to one value only, so the state that comes out is next_state.
+    outputs = [f"next_{x}" if x in inputs else x for x in sorted(signature.structured_outputs)]
+    ends = [[tensor.name for tensor in each] for each in (constant.inputs, constant.outputs)]
+    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
+    model, _ = tf2onnx.convert.from_graph_def(
+        constant.graph.as_graph_def(),
+        input_names=ends[0],
+        output_names=ends[1],
+        opset=_OPSET,
+        tensors_to_rename=dict(zip(ends[0] + ends[1], inputs + outputs, strict=True)),
+    )
+    # The converter passes on what it does not know.
+    if lacking := {x.op_type for x in model.graph.node if not onnx.defs.has(x.op_type, x.domain)}:
+        raise InputError(
+            f"ONNX has no {', '.join(sorted(lacking))}, which this policy needs. {_INSTEAD}"
+        )
+    for value in (*model.graph.input, *model.graph.output):
+        for axis in value.type.tensor_type.shape.dim[:1]:
+            axis.dim_param = "batch"
+    return model
