@@ -13,6 +13,7 @@ from tfagents_lite.core.spaces import MASK, STATE, Observation
 from tfagents_lite.core.state import Arrays
 from tfagents_lite.errors import InputError
 from tfagents_lite.policies.policy import Policy, Remembering
+from tfagents_lite.xla.graphs import Program
 
 Explain = Callable[[Observation], dict[str, Any]]  # gives a policy's details
 
@@ -54,8 +55,22 @@ class Actor:
         return self._traced(sample, tf.TensorSpec([2], tf.int32))
 
     def _traced(self, function: Callable[..., Any], *others: tf.TensorSpec) -> Any:
-        inputs = self._policy.spaces.inputs | self._policy.memory_specs
-        return tf.function(function, autograph=False).get_concrete_function(inputs, *others)
+        """A `Program`, since that costs a quarter of a tf.function's call."""
+        specs, places = self._policy.spaces.inputs | self._policy.memory_specs, []
+
+        def flat(*inputs: tf.Tensor) -> list[tf.Tensor]:
+            result = function(dict(zip(specs, inputs, strict=False)), *inputs[len(specs) :])
+            outputs = tf.nest.flatten(result)
+            places.append(tf.nest.pack_sequence_as(result, range(len(outputs))))
+            return outputs
+
+        program = Program(flat, [*specs.values(), *others], xla=False)
+
+        def call(observation: Observation, *rest: tf.Tensor) -> Any:
+            outputs = program(*(observation[name] for name in specs), *rest)
+            return _mapped(outputs.__getitem__, places[0])
+
+        return call
 
 
 def act_with(play: Callable[[Observation], Any], policy: Remembering, *inputs: Any) -> Any:
@@ -71,7 +86,16 @@ def details_with(explain: Explain, policy: Remembering, *inputs: Any) -> Any:
 
 
 def as_arrays(tensors: Any, many: bool) -> Any:
-    return tf.nest.map_structure(lambda x: x.numpy() if many else x.numpy()[0], tensors)
+    return _mapped(lambda x: x.numpy() if many else x.numpy()[0], tensors)
+
+
+def _mapped(function: Callable[[Any], Any], nested: Any) -> Any:
+    """tf.nest would take as long as the policy."""
+    if isinstance(nested, dict):
+        return {key: _mapped(function, part) for key, part in nested.items()}
+    if isinstance(nested, tuple):
+        return tuple(_mapped(function, part) for part in nested)
+    return function(nested)
 
 
 def first_state(policy: Remembering, observation: Any) -> np.ndarray | None:
