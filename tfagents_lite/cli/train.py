@@ -196,6 +196,7 @@ def fit(
     preset += f", sticky actions {config.sticky_actions:g}" if protocol else ""
     action = f"Resuming from step {agent.steps:,}:" if agent.steps else "Training"
     log.info("%s %s on %s (%s environment, %s) in %s", action, name, env, backend, preset, out)
+    log.info("XLA compiles %s.", run.compiled_part)
     quoted = shlex.quote(str(out))
     try:
         history = agent.fit(out=out, overwrite=overwrite, callbacks=callbacks)

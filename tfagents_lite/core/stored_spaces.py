@@ -53,5 +53,9 @@ def rebuild(description: Mapping[str, Any]) -> Space:
         return Box(low, high, shape, dtype)
     if kind == "MultiBinary":
         return MultiBinary(shape)
-    family = Discrete if kind == "Discrete" else MultiDiscrete
-    return family(description["n"], start=description["start"], dtype=dtype)
+    if kind == "MultiDiscrete":
+        return MultiDiscrete(description["n"], start=description["start"], dtype=dtype)
+    space = Discrete(description["n"], start=description["start"])
+    space.dtype = np.dtype(dtype)  # Gymnasium 1.1 has no such argument
+    space.n, space.start = np.array([space.n, space.start], dtype)
+    return space

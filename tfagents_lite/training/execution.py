@@ -20,6 +20,12 @@ class Form(NamedTuple):
     updates_from_python: bool  # one call for each, in place of a loop in the graph
     samples_in_python: bool = False  # so XLA compiles what follows the drawing of a batch
 
+    @property
+    def name(self) -> str:
+        if self.steps_in_xla:
+            return "the whole loop"
+        return "the updates" if self.updates_in_xla else "no loop or update"
+
     def compiled(self, update: Callable[..., Any]) -> Any:
         return tf.function(update, autograph=False, jit_compile=self.updates_in_xla)
 

@@ -174,6 +174,11 @@ class Run:
             if form != self._prepared_for:
                 self._trace(form)
 
+    @property
+    def compiled_part(self) -> str:
+        assert self._prepared_for
+        return self._prepared_for.name
+
     def _trace(self, form: execution.Form) -> None:
         policy, episodes = self.agent.policy, self.config.eval_episodes
         with self.tracing(), self.stage.compiling_evaluation(policy, episodes):

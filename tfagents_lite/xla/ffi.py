@@ -1,26 +1,26 @@
 """Call Python from inside an XLA program, through XLA's foreign function interface.
 
 `tf.numpy_function` cannot be compiled, and the uncompiled graph around it costs ten times what a
-small environment's step does. The structures here mirror TensorFlow's `xla/ffi/api/c_api.h`.
+small environment's step does.
 """
 
 import contextlib
 import ctypes
 import functools
 import itertools
+import logging
 import queue
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tfagents_lite.core import devices
+from tfagents_lite.xla import affinity, interface
 
-_VERSION = (0, 4)  # of the interface; under any other, nothing here is used
 _TARGET = b"tfagents_lite_callback"
 _MODULE = """
 func.func public @main(%header: tensor<2xi64>, %given: tensor<{given}xui8>)
@@ -31,59 +31,23 @@ func.func public @main(%header: tensor<2xi64>, %given: tensor<{given}xui8>)
   return %result : tensor<{result}xui8>
 }}
 """
-
-
-def _structure(**fields: Any) -> Any:
-    """Each of the interface's structures begins with its size and a chain of extensions."""
-    members = [("size", c_size_t), ("extension", c_void_p), *fields.items()]
-    return type("Structure", (ctypes.Structure,), {"_fields_": members})
-
-
-_Function = ctypes.CFUNCTYPE(c_void_p, c_void_p)
-_Version = _structure(major=c_int, minor=c_int)
-_Api = _structure(
-    version=_Version,
-    before=c_void_p * 4,
-    register=_Function,
-    between=c_void_p * 9,
-    create_future=ctypes.PYFUNCTYPE(c_void_p, c_void_p),  # too brief to give up the GIL for
-    complete_future=_Function,
-)
-_Registration = _structure(
-    name=c_char_p,
-    name_length=c_size_t,
-    platform=c_char_p,
-    platform_length=c_size_t,
-    earlier_stages=c_void_p * 3,
-    execute=_Function,
-    record=c_void_p,
-    traits=c_int,
-)
-_Future = _structure(future=c_void_p)
-_Buffer = _structure(dtype=c_int, data=c_void_p)
-_Buffers = _structure(count=c_int64, kinds=c_void_p, at=POINTER(POINTER(_Buffer)))
-_Frame = _structure(
-    api=POINTER(_Api),
-    context=c_void_p,
-    stage=c_int,
-    given=_Buffers,
-    results=_Buffers,
-    attributes=c_void_p * 6,
-    future=c_void_p,
-)
-_Header = c_int64 * 2  # the callback's number, and its counter
+_Header = ctypes.c_int64 * 2  # the callback's number, and its counter
+_QUICK_SECONDS = 600e-6  # from one call to the next, below which hand-overs count
+_PATIENCE_SECONDS = 0.005
+_FREE_CALLS = 16  # at each start, in which the system may find a better core
 
 
 class _Request(NamedTuple):
     counter: int
     given: int  # addresses
     result: int
-    future: Any
+    thread: int
 
 
 _serving: dict[int, "Callback"] = {}
 _numbers = itertools.count()
 _this_thread = threading.local()
+_log = logging.getLogger(__name__)
 
 
 class Callback:
@@ -95,7 +59,7 @@ class Callback:
     def __init__(self, answer: Callable[[bytes, int], bytes], refusal: bytes):
         self._answer, self._refusal, self._given_size = answer, refusal, 0
         self.counter = 0  # of the latest call
-        self._number = next(_numbers)
+        self._number, self._quick = next(_numbers), False
         # Not a constant, so that two agents compile to the same program.
         self._number_in_graph = tf.Variable(self._number, dtype=tf.int64, trainable=False)
 
@@ -121,22 +85,60 @@ class Callback:
         So environments that belong to a thread keep working, and signal handlers run.
         """
         self._request: _Request | None = None
+        self._future: Any = None
         self._bell: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self._answered: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self._deciding = threading.RLock()  # completing a future may make the next call
+        self._waits = self._quick or not interface.has_futures()
         _serving[self._number] = self
         with ThreadPoolExecutor(1) as runner:
             running = runner.submit(program)
             try:
                 running.add_done_callback(lambda _: self._bell.put(False))
-                while self._bell.get():
-                    self._reply(self._answer)
+                self._answer_all()
             finally:
                 self._refuse_until_done(running)
                 del _serving[self._number]
         running.result()
 
-    def receive(self, request: _Request) -> None:
-        self._request = request
-        self._bell.put(True)
+    def receive(self, request: _Request, frame: Any) -> None:
+        """On XLA's thread. Wait for a quick answer, or else leave a future to be completed.
+
+        Waiting is cheaper, but the environment may itself need this thread.
+        """
+        if self._waits:
+            self._request = request
+            self._bell.put(True)
+            with contextlib.suppress(queue.Empty):
+                self._answered.get(timeout=_PATIENCE_SECONDS if interface.has_futures() else None)
+                return
+        promise = interface.Future(ctypes.sizeof(interface.Future))
+        with self._deciding:
+            if self._waits and not self._request:  # it came after all
+                self._answered.get()
+                return
+            self._future = ctypes.byref(promise)
+            interface.api().create_future(self._future)
+            frame.future, self._request = promise.future, request
+        if not self._waits:
+            self._bell.put(True)
+        self._waits = False
+
+    def _answer_all(self) -> None:
+        calls, start, core = 0, time.perf_counter(), None
+        try:
+            while self._bell.get():
+                calls += 1
+                if calls == _FREE_CALLS and self._quick and affinity.SUPPORTED:
+                    core = affinity.SharedCore()
+                if core and self._request:
+                    core.take_in(self._request.thread)
+                self._reply(self._answer)
+        finally:
+            if core:
+                core.release()
+        if calls > _FREE_CALLS:
+            self._quick = time.perf_counter() - start < calls * _QUICK_SECONDS
 
     def _refuse_until_done(self, running: Future[object]) -> None:
         """After a Ctrl-C between two answers. The program would wait for ever otherwise."""
@@ -147,52 +149,49 @@ class Callback:
 
     def _reply(self, answer: Callable[[bytes, int], bytes]) -> None:
         if self._request:
-            (self.counter, given, result, future), complete = self._request, _api().complete_future
+            (self.counter, given, result, _), complete = self._request, interface.api().complete_future
             reply = answer(ctypes.string_at(given, self._given_size), self.counter)
             ctypes.memmove(result, reply, len(self._refusal))
-            self._request = None  # no signal is handled between this line and the next
-            complete(future)
+            with self._deciding:
+                # No signal is handled between this line and the call that follows.
+                future, self._future, self._request = self._future, None, None
+                if future:
+                    complete(future)
+                else:
+                    self._answered.put(True)
 
 
 def available() -> bool:
     """Whether programs run on the first CPU, under a TensorFlow whose interface is known here."""
-    return devices.chosen() == devices.FIRST_CPU and _api() is not None
+    return devices.chosen() == devices.FIRST_CPU and _registered()
 
 
 @functools.cache
-def _api() -> Any:
-    """The interface, with our handler registered, or None."""
-    try:
-        library = next(Path(tf.sysconfig.get_lib()).glob("libtensorflow_framework.*"))
-        get_api = ctypes.CDLL(str(library)).XLA_FFI_GetApi
-    except (StopIteration, OSError, AttributeError):
-        return None
-    get_api.restype = POINTER(_Api)
-    api = get_api().contents
-    if (api.version.major, api.version.minor) != _VERSION:
-        return None
-    names = (_TARGET, len(_TARGET), b"Host", len(b"Host"))
-    registration = _Registration(ctypes.sizeof(_Registration), None, *names, execute=_handle)
-    return None if api.register(ctypes.byref(registration)) else api
+def _registered() -> bool:
+    with contextlib.suppress(ImportError):
+        from tensorflow.compiler.tf2xla.python.xla import call_module  # noqa: F401
+
+        if interface.api() is not None and interface.register(_TARGET, _handle):
+            return True
+    _log.warning(
+        "XLA cannot call Python under TensorFlow %s, so it will compile only the updates, and "
+        "small networks will train more slowly. Versions 2.18 to 2.22 can.",
+        tf.__version__,
+    )
+    return False
 
 
-@_Function
+@interface.Function
 def _handle(address: int) -> None:
-    """Pass the call on, and return a future. The environment may need XLA's thread meanwhile."""
-    frame = _Frame.from_address(address)
-    if frame.extension:  # at registration, XLA asks which version this was written for
-        metadata = c_size_t.from_address(frame.extension + 3 * ctypes.sizeof(c_void_p)).value
-        version = _Version.from_address(metadata + ctypes.sizeof(c_size_t))
-        version.size, (version.major, version.minor) = ctypes.sizeof(_Version), _VERSION
+    frame = interface.Frame.from_address(address)
+    if frame.extension:
+        interface.tell_version(frame)
         return
-    if not hasattr(_this_thread, "kept"):
+    if not hasattr(_this_thread, "id"):
         # Or Python would make and drop its state for this thread at every call.
-        _this_thread.kept = ctypes.pythonapi.PyGILState_Ensure()
-    promise = _Future(ctypes.sizeof(_Future))
-    future = ctypes.byref(promise)
-    _api().create_future(future)
-    frame.future = promise.future
+        ctypes.pythonapi.PyGILState_Ensure()
+        _this_thread.id = threading.get_native_id()
     given = frame.given.at
     number, counter = _Header.from_address(given[0][0].data)
-    result = frame.results.at[0][0].data
-    _serving[number].receive(_Request(counter, given[1][0].data, result, future))
+    request = _Request(counter, given[1][0].data, frame.results.at[0][0].data, _this_thread.id)
+    _serving[number].receive(request, frame)
