@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c requirements-tested.txt
 
-.PHONY: train test lint
+.PHONY: train test lint docs
 
 # Flags go in ARGS: make train ARGS="ppo --env Acrobot-v1"
 train: $(VENV)/installed
@@ -18,6 +18,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site, in build/site
+docs: $(VENV)/installed-docs
+	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/mkdocs build
 
 $(VENV)/installed: setup.cfg requirements-tested.txt
 	@command -v $(PYTHON) >/dev/null || { echo "There is no $(PYTHON). Install Python 3.11 to 3.14, or name one: make PYTHON=python3.12" >&2; exit 1; }

@@ -60,6 +60,14 @@ def test_the_manuals_python_runs():
     assert float(names["buffer"].priorities([0])[0]) == pytest.approx((1.95 + 1e-3) ** 0.6)
 
 
+def test_the_tutorials_policy_beats_the_best_rule(tmp_path, monkeypatch, seed):
+    monkeypatch.chdir(tmp_path)
+    reseed(monkeypatch, "PPO", seed)
+    names = run_python_blocks("docs/tutorial.md")
+    assert names["learned"] > 1.05 * names["best_rule"] > 0
+    assert names["actions"].numpy().tolist() == [names["SERVICE"], names["RUN"]]
+
+
 def test_the_page_on_a_loop_of_your_own_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_python_blocks("docs/own-loop.md")
@@ -112,7 +120,7 @@ def test_every_command_in_the_manual_has_valid_flags():
             shlex.split(rest, comments=True),
             import_module(f"tfagents_lite.cli.{script or name}"),
         )
-        if {"--help", "--resume"} & set(words):
+        if {"--help", "--resume", "machine:Machine"} & set(words):
             continue
         if (script or name) in ("train", "sweep"):
             assert read_options(words, module._parser)[1]

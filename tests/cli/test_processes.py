@@ -31,6 +31,7 @@ print(json.dumps(seen))
 """
 
 
+@pytest.mark.portable
 def test_the_default_run_solves_cartpole_and_plays_with_tensorflow_alone(tmp_path, seed):
     trained = python(ROOT / "train.py", "--seed", seed, cwd=tmp_path)
     assert (trained.returncode, trained.stdout) == (0, "")

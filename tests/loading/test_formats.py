@@ -81,6 +81,7 @@ def test_a_run_of_format_1_loses_no_array_and_changes_only_when_it_is_trained_on
         assert_same_arrays(learned_state(agent), learned_state(tfl.load(run, ENVS.get(name))))
 
 
+@pytest.mark.portable
 def test_format_1_gives_frozen_weights_their_places_and_replay_its_names():
     _, held, written = opened(FORMAT_1 / "frozen")  # of 8 weights, the first 2 are frozen
     for slot in range(8):
@@ -101,6 +102,7 @@ def test_format_1_takes_its_history_from_its_log_and_can_start_another_run(tmp_p
     assert_same_arrays(*(state.snapshot([x.policy, x.critic]) for x in (earlier, later)))
 
 
+@pytest.mark.portable
 @pytest.mark.parametrize("name", ["SAC", "Clone"])
 def test_a_stored_policy_acts(name, stored):
     assert_acts_as_stored(tfl.load_policy(stored / name / "policy"), stored / name)

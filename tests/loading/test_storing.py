@@ -20,6 +20,7 @@ EXTRAS = {
 }
 
 
+@pytest.mark.portable
 @pytest.mark.parametrize(
     ("name", "backend"),
     [
@@ -61,6 +62,7 @@ class Doubling(keras.layers.Layer):
         return 2 * x
 
 
+@pytest.mark.portable
 def test_the_users_network_is_trained_saved_and_resumed(tmp_path):
     layers = keras.layers.Dense(8), keras.layers.BatchNormalization(), keras.layers.Dropout(0.5)
     network = keras.Sequential([keras.Input((1,)), *layers, Doubling()])

@@ -58,6 +58,7 @@ def test_the_decay_scales_a_keras_optimiser_and_a_schedule_replaces_a_presets():
         small("DQN", Counting, learning_rate=halving(), learning_rate_decay_steps=5)
 
 
+@pytest.mark.portable
 def test_each_network_gets_its_own_and_the_users_stays_unused():
     given = AdamW(0.02, beta_1=0.5)
     agent = small("SAC", "Pendulum-v1", optimizer=given)

@@ -20,6 +20,7 @@ def summing_program(callback, total):
     return Program(add_up, 1, xla=True)
 
 
+@pytest.mark.portable
 def test_xla_calls_python_in_order_and_ends_on_an_interrupt():
     assert ffi.available(), "this TensorFlow has another version of XLA's interface"
     seen = []
@@ -49,6 +50,7 @@ def test_the_loop_learns_without(lacking, monkeypatch):
     assert agent.act([[1, -1], [1, 1]]).tolist() == [-1, 1]
 
 
+@pytest.mark.portable
 def test_an_environment_may_use_tensorflow_and_is_told_how_to_call_its_agent():
     multiply = tf.function(lambda x: tf.tanh(x @ x) @ x + x @ tf.sin(x), jit_compile=True)
 
