@@ -26,7 +26,9 @@ def api() -> str:
     for title, package in (("tfagents_lite", tfagents_lite), ("tfagents_lite.blocks", blocks)):
         lines.append(f"## {title}")
         for thing in (getattr(package, name) for name in package.__all__):
-            lines.append(f"::: {thing.__module__}.{thing.__name__}\n    options: {{heading_level: 3}}")
+            lines.append(
+                f"::: {thing.__module__}.{thing.__name__}\n    options: {{heading_level: 3}}"
+            )
     return "\n\n".join(lines)
 
 

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import tfagents_lite as tfl
 from tests.support import ROOT, assert_same_arrays, learned_state, python

@@ -149,7 +149,10 @@ class Callback:
 
     def _reply(self, answer: Callable[[bytes, int], bytes]) -> None:
         if self._request:
-            (self.counter, given, result, _), complete = self._request, interface.api().complete_future
+            (self.counter, given, result, _), complete = (
+                self._request,
+                interface.api().complete_future,
+            )
             reply = answer(ctypes.string_at(given, self._given_size), self.counter)
             ctypes.memmove(result, reply, len(self._refusal))
             with self._deciding:

@@ -87,7 +87,10 @@ class Program:
             # Again, since each thread has a scope of its own.
             with contextlib.nullcontext() if alone else tf.device(self._device):
                 return run(
-                    *(tf.constant(x, tf.int64) if isinstance(x, int | np.integer) else x for x in given)
+                    *(
+                        tf.constant(x, tf.int64) if isinstance(x, int | np.integer) else x
+                        for x in given
+                    )
                 )
 
         return call
