@@ -3,8 +3,10 @@
 from . import blocks as blocks
 from .agents.agent import Agent as Agent
 from .agents.agent import load as load
+from .agents.bandit import Bandit as Bandit
 from .agents.clone import Clone as Clone
 from .agents.dqn import DQN as DQN
+from .agents.iql import IQL as IQL
 from .agents.ppo import PPO as PPO
 from .agents.pqn import PQN as PQN
 from .agents.reinforce import ActorCritic as ActorCritic
@@ -19,6 +21,7 @@ from .core.spaces import Spaces as Spaces
 from .core.transition import Batch as Batch
 from .core.transition import Trajectories as Trajectories
 from .core.transition import Transition as Transition
+from .data.dataset import Dataset as Dataset
 from .data.demonstrations import Demonstrations as Demonstrations
 from .data.recording import record as record
 from .envs.compiled.env import CompiledEnv as CompiledEnv

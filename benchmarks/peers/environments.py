@@ -18,6 +18,8 @@ PACKAGES = {
     "supersuit": [TORCH, "stable-baselines3==2.9.2", "supersuit", "mpe2==1.2.0"],
     "sbx": [TORCH, "sbx-rl==0.28.0", ML_DTYPES, *MUJOCO],
     "rejax": ["rejax==0.1.3", "gymnax==0.0.9", "jax==0.6.2", "flax<0.11", ML_DTYPES],
+    "d3rlpy": [TORCH, "d3rlpy==2.8.1", "mujoco==4.2.0", "imageio"],
+    "vowpalwabbit": ["vowpalwabbit", "numpy"],
     "scfocus": [TORCH, "scfocus==0.0.5"],
 }
 

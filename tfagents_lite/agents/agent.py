@@ -31,6 +31,7 @@ from tfagents_lite.training.callbacks import History
 from tfagents_lite.training.decisions import Decision
 from tfagents_lite.training.evaluation import Evaluation
 from tfagents_lite.training.learner import Learner, run_of
+from tfagents_lite.training.log_source import LogSource
 from tfagents_lite.training.run import Run
 from tfagents_lite.training.trainer import Trainer
 
@@ -49,7 +50,7 @@ class Agent(Learner):
 
     Args:
         env: An id, a `gymnasium.Env`, a `VectorEnv`, a `CompiledEnv`, or a function that makes one;
-            or `Spaces`, for a loop of your own.
+            or `Spaces`, for a loop of your own. An agent that is given `data` needs none.
         preset: A preset's name, "auto" for the one that serves the id `env`, or None for none.
         **settings: Any field of the agent's config class.
 
@@ -68,21 +69,23 @@ class Agent(Learner):
         ours = cls.__init__.__module__.partition(".")[0] == package
         cls.__signature__ = signature_of(cls.config_class) if ours else None  # type: ignore[attr-defined]
 
-    def __init__(self, env: Any, *, preset: str | None = presets.AUTO, **settings: Any):
+    def __init__(self, env: Any = None, *, preset: str | None = presets.AUTO, **settings: Any):
         require_tensorflow()
         if settings.get("network", ...) is None:  # as if not given, so that `init` may bring one
             del settings["network"]
+        source = LogSource.among(self.config_class, settings, env)
+        source = source if transfer.begins_anew() else None  # the checkpoint holds its log
         preset, config, given = configure(type(self), env, preset, settings)
         with devices.placed(shared(config, "device")):
             config, own = with_objects(config, given)
-            stage, config = staged(env, config, own, num_envs_chosen="num_envs" in settings)
+            stage, config = staged(env, config, own, source, num_envs_chosen="num_envs" in settings)
             self.config, self.spaces, self.clock = config, stage.spaces, Clock(config.seed)
             with contextlib.ExitStack() as unless_served:
                 unless_served.callback(stage.close)  # so that another agent can have it
                 require_served(type(self).__name__, self.action_spaces, self.spaces.action)
                 unless_served.pop_all()
 
-            self._tfl_run = run = Run(self, stage, preset, own)
+            self._tfl_run = run = Run(self, stage, preset, own, source)
             with NetworkBuilder(self.spaces, config, own) as networks:
                 self.encoder = networks.encoder
                 self.encoder.trainable = not config.encoder_is_frozen

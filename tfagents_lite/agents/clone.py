@@ -14,12 +14,19 @@ from tfagents_lite.configs.finetuning import CloneConfig
 from tfagents_lite.configs.signatures import takes
 from tfagents_lite.core.actions import choosing
 from tfagents_lite.core.state import stored_as
+from tfagents_lite.errors import InputError
 from tfagents_lite.imitation.epochs import Epochs
-from tfagents_lite.imitation.feed import DemonstrationFeed, Lesson, demonstrations_of
+from tfagents_lite.imitation.feed import (
+    DemonstrationFeed,
+    Lesson,
+    are_demonstrations,
+    demonstrations_of,
+)
 from tfagents_lite.loading import transfer
 from tfagents_lite.losses.policies import weighted_mean
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.policies.stochastic import stochastic_policy
+from tfagents_lite.training.learner import run_of
 from tfagents_lite.training.terms import loss_terms
 
 _FEWEST_STEPS_A_ROW = 50_000
@@ -28,11 +35,12 @@ _FEWEST_STEPS_A_ROW = 50_000
 class Clone(Agent):
     """Learns the demonstrated actions by their negative log-likelihood.
 
-    Its steps are demonstrated steps learned from. The environment gives the spaces, and is
-    played only to evaluate. Between calls, `policy` holds the weights that validated best.
+    Its steps are demonstrated steps learned from. An environment is optional, and is played
+    only to evaluate. Between calls, `policy` holds the weights that validated best.
 
     Args:
-        demos: A file, `Demonstrations`, or a `tf.data.Dataset` of their columns.
+        demos: A file, `Demonstrations`, or a `tf.data.Dataset` of their columns. Without an
+            environment it is the same as `data`, which takes any log.
     """
 
     config_class = CloneConfig
@@ -43,6 +51,13 @@ class Clone(Agent):
     @takes(CloneConfig)
     def __init__(self, *env: Any, demos: Any = None, **settings: Any):
         from_file = isinstance(demos, str | os.PathLike)
+        if demos is not None and settings.get("data") is not None:
+            raise InputError("Give demos or data, not both.")
+        has_env = (env[0] if env else settings.get("env")) is not None
+        if demos is not None and not (
+            has_env and are_demonstrations(demos) and not settings.get("columns")
+        ):
+            settings["data"], demos, from_file = demos, None, False
         self._demos = os.path.abspath(demos) if from_file else demos
         super().__init__(*env, demos=self._demos if from_file else None, **settings)
 
@@ -76,7 +91,8 @@ class Clone(Agent):
 
     def _read_demos(self) -> None:
         config = self.config
-        self.feed.fill(demonstrations_of(self._demos, self.spaces))
+        source = run_of(self).source
+        self.feed.fill(source.take() if source else demonstrations_of(self._demos, self.spaces))
         epoch = self.feed.steps_in("train")
         period = epoch * math.ceil(_FEWEST_STEPS_A_ROW / epoch)
         self._demos, self.config = (

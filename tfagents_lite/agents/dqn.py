@@ -19,6 +19,7 @@ from tfagents_lite.core.tensors import counter, greedy
 from tfagents_lite.core.transition import Batch
 from tfagents_lite.errors import InputError
 from tfagents_lite.losses.munchausen import log_policy_reward, soft_policy
+from tfagents_lite.losses.offline import conservative_gap
 from tfagents_lite.losses.values import huber, squared
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.heads import Head, greedy_head
@@ -40,7 +41,8 @@ class DQN(QLearning):
 
     Switches add the parts of Rainbow (Hessel et al., 2018), quantiles (Dabney et al., 2018),
     Munchausen targets (Vieillard et al., 2020) and a memory that learns from stored sequences
-    (Kapturowski et al., 2019).
+    (Kapturowski et al., 2019). With `cql_weight`, and so by default on a log, it is discrete CQL
+    (Kumar et al., 2020).
     """
 
     config_class = DQNConfig
@@ -81,8 +83,9 @@ class DQN(QLearning):
         self._move_target()
         target = self._target_for(batch)
         with tf.GradientTape() as tape, self._noise("learning", self.clock.update_seed):
-            taken = self._return_of(batch, training=True)
-            losses = self._returns.loss(taken, *target)
+            outputs = self._unrolled(batch, training=True)
+            taken = self._return_of(batch, outputs)
+            losses = self._returns.loss(taken, *target) + self._caution(batch, outputs)
             loss = tf.reduce_mean(batch.weight * losses) + self.policy.penalty()
             loss += loss_terms(self, batch)
         self.optimizer.minimize(loss, tape)
@@ -99,11 +102,20 @@ class DQN(QLearning):
             return head, head.returns
         return self._head, Means(huber if config.loss == "huber" else squared)
 
-    def _return_of(self, batch: Batch, training: bool = False) -> tf.Tensor:
-        """Of the actions that were taken."""
+    def _unrolled(self, batch: Batch, training: bool = False) -> tf.Tensor:
         steps = getattr(self.feed, "length", 1)
-        outputs = self.policy.unroll(batch.observation, steps, training, restarts=True)
+        return self.policy.unroll(batch.observation, steps, training, restarts=True)
+
+    def _return_of(self, batch: Batch, outputs: tf.Tensor) -> tf.Tensor:
+        """Of the actions that were taken."""
         return self._mixed(outputs, self._one_hot(self._head.in_branches(batch.action)))
+
+    def _caution(self, batch: Batch, outputs: tf.Tensor) -> Any:
+        if not (weight := shared(self.config, "cql_weight")):
+            return 0.0
+        legal = self._head.legal_by_branch(self.policy.legal(batch.observation))
+        taken = self._head.in_branches(batch.action)
+        return weight * conservative_gap(self._by_branch(outputs), taken, legal)
 
     def _target_for(self, batch: Batch) -> Target:
         head, reward, discount = self._head, batch.reward, batch.discount
@@ -151,7 +163,9 @@ class DQN(QLearning):
     def _td_error(self, batch: Batch) -> tf.Tensor:
         if self.config.normalize_rewards:
             batch = batch._replace(reward=run_of(self).reward_scale(batch.reward))
-        return self._error_of(self._return_of(batch), self._target_for(batch))
+        return self._error_of(
+            self._return_of(batch, self._unrolled(batch)), self._target_for(batch)
+        )
 
     def _noise(self, purpose: str, seed_for: Callable[[str], Any]) -> AbstractContextManager[None]:
         return noise_from(seed_for(f"{purpose} noise") if shared(self.config, "noisy") else None)

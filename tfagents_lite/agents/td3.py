@@ -8,6 +8,7 @@ from gymnasium.spaces import Box
 from tfagents_lite.agents.agent import Agent
 from tfagents_lite.buffers.feeds import ReplayFeed
 from tfagents_lite.configs.algorithms import TD3Config
+from tfagents_lite.configs.base import shared
 from tfagents_lite.configs.signatures import takes
 from tfagents_lite.core.actions import require_bounded
 from tfagents_lite.core.spaces import Observation
@@ -23,7 +24,10 @@ from tfagents_lite.training.terms import loss_terms
 
 
 class TD3(Agent):
-    """TD3 (Fujimoto et al., 2018), which may also explore with Ornstein-Uhlenbeck noise."""
+    """TD3 (Fujimoto et al., 2018), which may also explore with Ornstein-Uhlenbeck noise.
+
+    With `bc_weight`, and so by default on a log, it is TD3+BC (Fujimoto and Gu, 2021).
+    """
 
     config_class = TD3Config
     action_spaces = (Box,)
@@ -82,7 +86,15 @@ class TD3(Agent):
             action = tf.tanh(self.actor(features, training=True))
             penalty = self.policy.penalty()
             value = self.critics.values(features, action)[:, 0]
-            loss = penalty - tf.reduce_mean(value) + loss_terms(self, batch)
+            loss = penalty + self._actor_loss(value, action, batch) + loss_terms(self, batch)
         self.optimizer.minimize(loss, tape)
         self.target_actor.follow(self.config.target_update_rate)
         self.critics.move_target()
+
+    def _actor_loss(self, value: tf.Tensor, action: tf.Tensor, batch: Batch) -> tf.Tensor:
+        if not (weight := shared(self.config, "bc_weight")):
+            return -tf.reduce_mean(value)
+        size = tf.stop_gradient(tf.reduce_mean(tf.abs(value))) + 1e-8
+        return (
+            weight * tf.reduce_mean(tf.square(action - batch.action)) - tf.reduce_mean(value) / size
+        )

@@ -60,6 +60,11 @@ class ReplayBuffer:
         return tf.minimum(self._written, self.capacity)
 
     @property
+    def added(self) -> tf.Tensor:
+        """All transitions so far, with those that it has dropped."""
+        return self._written.value()
+
+    @property
     def next_slots(self) -> tf.Tensor:
         """Where `add` will store each environment's next step."""
         return self._slots(self._written)

@@ -37,7 +37,9 @@ class Parser(argparse.ArgumentParser):
         for setting in settings:
             origin, choices = typing.get_origin(setting.kind), typing.get_args(setting.kind)
             form: dict[str, Any] = {"metavar": _METAVARS.get(setting.kind, "OBJECT")}
-            if setting.kind is bool:
+            if setting.name == "data" and setting.kind is Any:
+                form = {"metavar": "LOG"}
+            elif setting.kind is bool:
                 form = {"action": argparse.BooleanOptionalAction}
             elif origin is tuple:
                 form = {
@@ -85,7 +87,22 @@ def with_dashes(arguments: Sequence[str]) -> list[str]:
 def _with_env_args(values: dict[str, Any]) -> dict[str, Any]:
     if "env_args" in values:
         values["env_args"] = dict(map(_key_and_value, values["env_args"]))
+    if isinstance(values.get("columns"), list) and "=" in "".join(values["columns"]):
+        values["columns"] = _roles(values["columns"])
     return values
+
+
+def _roles(words: list[str]) -> dict[str, str]:
+    """A word without a role of its own is one more column of the role before it."""
+    roles: dict[str, str] = {}
+    for word in words:
+        key, equals, names = word.partition("=")
+        if not (equals or roles):
+            raise InputError(f"--columns takes ROLE=NAME, got {word}.")
+        role = key.lower().replace("-", "_") if equals else next(reversed(roles))
+        earlier = [roles.pop(role).rstrip(",")] if role in roles else []
+        roles[role] = ",".join([*earlier, names if equals else word])
+    return roles
 
 
 def _key_and_value(pair: str) -> tuple[str, Any]:

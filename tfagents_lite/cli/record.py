@@ -22,6 +22,7 @@ def run(arguments: Sequence[str]) -> None:
     episodes = read_count("episodes", options.pop("episodes", DEFAULT_EPISODES), at_least=1)
     seed = read_count("seed", options.pop("seed", 0), at_least=0)
     as_json, overwrite = options.pop("json", False), options.pop("overwrite", False)
+    deterministic = not options.pop("sample", False)
     settings = read_settings(Config, options)
     if out.suffix.lower() != ".npz" or out.is_dir() or any(up.is_file() for up in out.parents):
         raise InputError(f"--out must name an .npz file, got {out}.")
@@ -42,7 +43,9 @@ def run(arguments: Sequence[str]) -> None:
         if stored:
             policy = policies.find_policy(Path(name))
             env, settings = playback.environment_of(policy.description, Path(name), env, settings)
-        demonstrations = record(env, policy, episodes, seed, **settings)
+        demonstrations = record(
+            env, policy, episodes, seed, deterministic=deterministic, **settings
+        )
         out.parent.mkdir(parents=True, exist_ok=True)
         demonstrations.save(out)
         mean_return = float(demonstrations.columns["reward"].sum()) / episodes
@@ -55,13 +58,18 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _parser() -> Parser:
-    parser = Parser("record", description="Record demonstrations for train.py clone.")
+    parser = Parser("record", description="Record episodes, to clone or to learn from offline.")
     add = parser.add_argument
     add("--out", metavar="FILE", type=Path, required=True, help="The .npz to write.")
     add("--env", metavar="ID", help="An id, module:Id or module:function. [the policy's own]")
     add("--policy", help="expert, a run, an exported policy, or module:function. [expert]")
     add("--episodes", metavar="N", help=f"Episodes to record. [{DEFAULT_EPISODES}]")
     add("--seed", metavar="S", help="Seeds the episodes. [0]")
+    add(
+        "--sample",
+        action="store_true",
+        help="Sample the policy's actions, and keep their probabilities.",
+    )
     add("--overwrite", action="store_true", help="Replace the file.")
     add("--json", action="store_true", help="Print the result as one JSON object.")
     settings = settings_of(Config)

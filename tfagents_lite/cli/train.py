@@ -16,7 +16,8 @@ from tfagents_lite.cli.flags import Parser, UnknownFlag
 from tfagents_lite.cli.process import log
 from tfagents_lite.cli.train_flags import add_run_flags, default_env, read_options
 from tfagents_lite.configs import presets, registry
-from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.base import Config, shared, shares
+from tfagents_lite.configs.offline import carried_on, names_a_log
 from tfagents_lite.configs.settings import Setting, read_count, read_settings
 from tfagents_lite.envs.games.conventions import is_game
 from tfagents_lite.errors import InputError
@@ -31,7 +32,7 @@ _MOST_THREADS = 1_024
 class Checked(NamedTuple):
     """A new run, as far as it can be settled without the slow import of TensorFlow."""
 
-    env: str
+    env: str | None
     preset: str | None
     settings: dict[str, Any]
     threads: int
@@ -107,14 +108,21 @@ def check(agent_name: str, options: dict[str, Any]) -> Checked:
 
     init = options.get("init")
     settings = in_earlier_task(Path(init), options) if init else dict(options)
-    env = str(settings.pop("env", default_env(agent_name)))
+    config_class, named = registry.config_class(agent_name), settings.pop("env", None)
+    has_log = shares(config_class, "data") and any(map(settings.get, ("data", "demos")))
+    env = None if has_log and named is None else str(named or default_env(agent_name))
     wanted, threads = settings.pop("preset", presets.AUTO), settings.pop("threads", None)
     built_in = agent_name in registry.AGENTS
     family = agent_name if built_in else registry.family_of(registry.agent_class(agent_name))
-    env_id = lookup.preset_id(env, settings.get("env_args"))
+    earlier = run_folder.read_config(Path(init)) if init else {}
+    inherited = (
+        carried_on(config_class, earlier["settings"]) if earlier.get("agent") == agent_name else {}
+    )
+    from_log = any(names_a_log(config_class, each) for each in (inherited, settings))
+    env_id = "" if from_log else lookup.preset_id(env, settings.get("env_args"))
     preset = presets.choose_preset(family, env_id, str(wanted) if wanted else None)
-    config = presets.resolve(registry.config_class(agent_name), family, preset, settings)
-    config = making.settled(lookup.look_up(env), config)
+    config = presets.resolve(config_class, family, preset, settings)
+    config = making.settled(lookup.look_up(env), config) if env else config
     # Whether there are images to stack shows only once the environment is made.
     pictures = config.cnn not in (None, "grid") or making.wants_frames(config)
     threads = process.threads_for(config, pictures) if threads is None else read_threads(threads)
@@ -134,6 +142,8 @@ def in_earlier_task(run: Path, options: dict[str, Any]) -> dict[str, Any]:
 
     earlier = run_folder.read_config(run)
     if "env" not in options:
+        if earlier["env"] is None and options.get("data"):
+            return dict(options)
         if earlier["env"] is None:
             raise InputError(f"{run} does not name its environment. Give --env.")
         lookup.require_trusted(earlier["env"], run)
@@ -188,14 +198,18 @@ def fit(
     name, env = description["agent"], description["env"]
     run.prepare()  # before there is a folder, since tracing can still refuse the input
 
-    out = out or run_folder.new_numbered(Path("runs"), f"{name}-{env}")
+    data = shared(config, "data")
+    out = out or run_folder.new_numbered(Path("runs"), f"{name}-{env or Path(data or 'None').stem}")
     backend = "compiled" if config.env_backend == "compiled" else "Gymnasium"
     backend = "PettingZoo" if is_game(run.stage.first_env) else backend
+    setting = f"{backend} environment"
+    if data:
+        setting = f"evaluated in {env}" if env else "no environment"
     preset = f"preset {run.preset}" if run.preset else "no preset"
     protocol = {} if config.sticky_actions is None else {"sticky_actions": config.sticky_actions}
     preset += f", sticky actions {config.sticky_actions:g}" if protocol else ""
     action = f"Resuming from step {agent.steps:,}:" if agent.steps else "Training"
-    log.info("%s %s on %s (%s environment, %s) in %s", action, name, env, backend, preset, out)
+    log.info("%s %s on %s (%s, %s) in %s", action, name, data or env, setting, preset, out)
     log.info("XLA compiles %s.", run.compiled_part)
     quoted = shlex.quote(str(out))
     try:
@@ -212,9 +226,10 @@ def fit(
     if known := [f"{name} {value:.4g}" for name, value in figures.items() if not math.isnan(value)]:
         log.info("%s", ", ".join(known))
     steps = f"{agent.steps:,}"
-    log.info(
-        "%s after %s steps. Play the policy with: %s %s", ending, steps, _called("eval"), quoted
-    )
+    advice = f"Play the policy with: {_called('eval')} {quoted}"
+    if data and not env:
+        advice = f"Judge it on another log with: tfagents-lite estimate {quoted} --data LOG"
+    log.info("%s after %s steps. %s", ending, steps, advice)
     result = {
         "out": str(out),
         "steps": agent.steps,

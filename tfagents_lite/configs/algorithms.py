@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tfagents_lite.configs.base import Activation, Config, ReplayConfig, shared
-from tfagents_lite.configs.finetuning import CriticConfig, FineTuningConfig
+from tfagents_lite.configs.finetuning import ActorConfig, CriticConfig, FineTuningConfig
+from tfagents_lite.configs.offline import OfflineConfig
 from tfagents_lite.configs.settings import KerasObject, setting
 from tfagents_lite.errors import InputError
 
@@ -32,12 +33,17 @@ class QLearningConfig(Config):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DQNConfig(QLearningConfig, OffPolicyConfig):
+class DQNConfig(QLearningConfig, OffPolicyConfig, OfflineConfig):
     SHAPE = (
         *(*QLearningConfig.SHAPE, "recurrent", "recurrent_units"),
         *("atoms", "value_range", "quantiles", "noisy"),
     )
     SCALED_RANGE = (-10.0, 10.0)  # of the atoms, where there is no value_range
+    OFFLINE = {
+        **OfflineConfig.OFFLINE,
+        "cql_weight": 0.1, "target_update_rate": 0.01, "layer_norm": True,
+        "epsilon_start": 0.05,
+    }
 
     train_every: int = 4
     max_grad_norm: float | None = 10.0
@@ -61,6 +67,9 @@ class DQNConfig(QLearningConfig, OffPolicyConfig):
     )
     noisy: bool = setting(False, "Explore by learned noise in the dense layers' weights too.")
     munchausen: bool = setting(False, "Add the policy's log-probability to soft targets.")
+    cql_weight: float = setting(
+        0.0, "Hold down the values of actions that were not taken (CQL); 0.1 with data.", at_least=0
+    )
     first_priority: Literal["largest", "td-error"] = setting(
         "largest", "A new transition's priority: the largest so far, or its own TD error."
     )
@@ -160,12 +169,69 @@ class SACConfig(TwinCriticConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TD3Config(TwinCriticConfig):
+class TD3Config(TwinCriticConfig, OfflineConfig):
+    OFFLINE = {**OfflineConfig.OFFLINE, "bc_weight": 0.4, "hidden_units": (128, 128)}
+
     policy_delay: int = 2
 
+    bc_weight: float = setting(
+        0.0, "Keep the actor near the actions that were taken (TD3+BC); 0.4 with data.", at_least=0
+    )
     noise_std: float = setting(0.1, "Spread of the noise on actions in [-1, 1].", at_least=0)
     target_noise_std: float = setting(0.2, "Spread of the noise on target actions.", at_least=0)
     target_noise_clip: float = setting(0.5, "Largest size of that noise.", at_least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IQLConfig(OfflineConfig, ActorConfig):
+    UNUSED = (
+        *("recurrent", "recurrent_units", "context", "context_encoder", "context_dropout"),
+        *("simulations", "search_exploration", "search_temperature"),
+    )
+
+    hidden_units: Sequence[int] = (128, 128)
+    batch_size: int = 256
+
+    expectile: float = setting(
+        0.8,
+        "Of the actions' values, which a state's value is; 0.5 is their mean.",
+        at_least=0.5,
+        at_most=0.999,
+    )
+    advantage_weight: float = setting(
+        3.0, "How much the actor prefers better actions, by deviation; 0 clones.", at_least=0
+    )
+    target_update_rate: float = setting(
+        0.01, "How far the targets move towards the networks each time.", above=0, at_most=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BanditConfig(OfflineConfig):
+    SHAPE = (*Config.SHAPE, "method")
+    UNUSED = ("discount", "n_step", "normalize_rewards", "frame_stack")
+    OFFLINE = {"log_share": 0.5, "batch_size": 256, "steps": 5_000}
+
+    steps: int | None = 20_000
+    learning_starts: int = 10
+
+    method: Literal["thompson", "linucb", "neural"] = setting(
+        "thompson", "Linear Thompson sampling, LinUCB, or a network with inverse-gap weighting."
+    )
+    exploration: float = setting(1.0, "Scales how much it explores; 0 is greedy.", at_least=0)
+    epsilon: float = setting(
+        0.0,
+        "Rate of uniformly random arms, which keep a log fit for estimates.",
+        at_least=0,
+        at_most=1,
+    )
+    ridge: float = setting(1.0, "How firmly a linear form's prior holds its weights to 0.", above=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("network", "torso", "optimizer", "prioritized"):
+            if self.method != "neural" and getattr(self, name):
+                raise InputError(f"A linear bandit has no use for {name}. Set method to neural.")
 
 
 @dataclass(frozen=True, kw_only=True)

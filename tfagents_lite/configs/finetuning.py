@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.offline import LogConfig
 from tfagents_lite.configs.settings import setting
 from tfagents_lite.errors import InputError
 
@@ -74,7 +75,7 @@ class ImitationConfig(ActorConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CloneConfig(ImitationConfig):
+class CloneConfig(ImitationConfig, LogConfig):
     pass
 
 

@@ -13,6 +13,7 @@ _MAIN = (
 # Each of these opens a group, which those declared after it in its class join.
 _OPENERS = {
     "the run": ("seed",),
+    "learning from a log": ("data", "log_share"),
     "the environment": ("env_args",),
     "networks and optimisation": ("hidden_units",),
     "replay": ("buffer_size", "hindsight"),

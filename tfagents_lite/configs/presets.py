@@ -7,6 +7,7 @@ from importlib import resources
 from typing import Any
 
 from tfagents_lite.configs.base import Config, shares
+from tfagents_lite.configs.offline import names_a_log, offline_defaults
 from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.errors import InputError
 
@@ -39,6 +40,8 @@ def resolve(
     """Lay the settings over the preset, and both over the defaults."""
     tuned = presets_of(agent)[preset] if preset else {}
     tuned.pop("envs", None)
+    if names_a_log(config_class, settings):
+        tuned = offline_defaults(config_class) | tuned
     settings = read_settings(config_class, settings)
     if "steps" in settings:
         tuned["episodes"] = None  # a goal in episodes would go before it

@@ -17,6 +17,8 @@ AGENTS: dict[str, tuple[str, type[Config]]] = {
     "ppo": ("tfagents_lite.agents.ppo:PPO", algorithms.PPOConfig),
     "reinforce": ("tfagents_lite.agents.reinforce:Reinforce", algorithms.ReinforceConfig),
     "actor-critic": ("tfagents_lite.agents.reinforce:ActorCritic", algorithms.ActorCriticConfig),
+    "iql": ("tfagents_lite.agents.iql:IQL", algorithms.IQLConfig),
+    "bandit": ("tfagents_lite.agents.bandit:Bandit", algorithms.BanditConfig),
     "clone": ("tfagents_lite.agents.clone:Clone", CloneConfig),
     "planner-td3": ("tfagents_lite.tasks.energy.agent:PlannerTD3", tasks.PlannerTD3Config),
     "shaping": ("tfagents_lite.tasks.throwing.agent:Shaping", tasks.ShapingConfig),

@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow as tf
 from gymnasium.spaces import Box, Dict, Discrete, Space, Tuple
 
-from tfagents_lite.core import entries, words
+from tfagents_lite.core import entries, labels, words
 from tfagents_lite.core.entries import ARRAY_SPACES, Leaf
 from tfagents_lite.core.kinds import brief, image_size, is_image, options_of
 from tfagents_lite.core.stored_spaces import describe, rebuild
@@ -96,6 +96,17 @@ class Spaces:
         """The arrays that make up an action, by output name."""
         return entries.by_name(self.action, ("action",), "action")
 
+    @cached_property
+    def labelled(self) -> dict[str, labels.Labels]:
+        """The inputs that come as a log spells them, and are indices inside."""
+        return {name: x for name, (_, x) in self.leaves.items() if isinstance(x, labels.Labels)}
+
+    @cached_property
+    def spells(self) -> bool:
+        """Whether any input or output has another form outside than inside."""
+        parts = (leaf.space for leaf in self.action_parts.values())
+        return bool(self.texts or self.labelled) or any(isinstance(x, labels.Labels) for x in parts)
+
     @property
     def nests_actions(self) -> bool:
         return isinstance(self.action, Dict | Tuple)
@@ -162,11 +173,17 @@ class Spaces:
         named = self.named(observation)
         flat = {name: named[name] for name in self.inputs if name in named}
         flat |= {name: words.counted(flat[name]) for name in self.texts}
+        flat |= {name: labels.indexed(name, flat[name], x) for name, x in self.labelled.items()}
         if self.mask_dtype and action_mask is not None:
             flat[MASK] = action_mask
         if self.mask_dtype and MASK not in flat:
             raise InputError("This policy was trained with action masks. Pass action_mask too.")
         return flat
+
+    def spelled(self, action: Any) -> Any:
+        """An action or a batch of them, with labels in place of their indices."""
+        parts = self.action_parts.values()
+        return entries.nest(self.action, (labels.spelled(x.of(action), x.space) for x in parts))
 
     def unflatten(self, values: list[Any]) -> Any:
         """Nest one value for each leaf as the observation space is nested."""

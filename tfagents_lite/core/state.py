@@ -5,6 +5,7 @@ A part is a variable, a Keras layer or optimiser, a list or dict of parts, a `St
 names and positions, never Keras's own names, which depend on what else the process has built.
 """
 
+import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
@@ -87,6 +88,18 @@ def within(arrays: Arrays, path: str) -> Arrays:
     """The arrays under one path, named from there."""
     prefix = f"{path}/"
     return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+
+def sealed(arrays: Arrays) -> Arrays:
+    """Under names that let all checkpoints share one copy."""
+    return {
+        f"{name}/{SEALED}{position}-{zlib.crc32(np.ascontiguousarray(array)):08x}": array
+        for position, (name, array) in enumerate(arrays.items())
+    }
+
+
+def unsealed(arrays: Arrays) -> Arrays:
+    return {name.rpartition("/")[0]: array for name, array in arrays.items() if SEALED in name}
 
 
 def leaves(part: Any) -> Iterator[tuple[str, Any]]:

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Text, Tuple
 
 from tfagents_lite.core.entries import is_text
+from tfagents_lite.core.labels import Labels
 
 _LONGEST_TEXT = 1_000  # a Text space must have a limit, though a policy has none
 
@@ -23,6 +24,8 @@ def describe(space: Any) -> dict[str, Any]:
     form = {"shape": list(space.shape), "dtype": space.dtype.name}
     if isinstance(space, Box):
         return {"kind": "Box", **form, "low": _bound(space.low), "high": _bound(space.high)}
+    if isinstance(space, Labels):
+        return {"kind": "Labels", "labels": space.labels.tolist()}
     if isinstance(space, Discrete):
         return {"kind": "Discrete", **form, "n": int(space.n), "start": int(space.start)}
     if isinstance(space, MultiDiscrete):
@@ -44,6 +47,8 @@ def rebuild(description: Mapping[str, Any]) -> Space:
         return Tuple([rebuild(entry) for entry in description["entries"]])
     if kind == "Text":
         return Text(_LONGEST_TEXT, min_length=0, charset=string.printable)
+    if kind == "Labels":
+        return Labels(description["labels"])
     shape, dtype = tuple(description["shape"]), description["dtype"]
     if kind == "Box":
         low, high = (

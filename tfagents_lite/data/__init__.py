@@ -1,1 +1,1 @@
-"""Logged episodes: record them, and read them from files."""
+"""Logged steps: record them, and read them from files, tables and arrays."""

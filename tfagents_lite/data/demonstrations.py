@@ -1,21 +1,16 @@
 """Demonstrations in memory, and as an .npz."""
 
 import logging
-import os
-import zipfile
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from tfagents_lite.core import storage
-from tfagents_lite.core.memory import require_memory
 from tfagents_lite.core.spaces import MASK, Spaces
 from tfagents_lite.core.state import Arrays
-from tfagents_lite.errors import InputError, first_line
+from tfagents_lite.data.archives import File, gathered, read_archive, write_archive
+from tfagents_lite.errors import InputError
 
 _BOUND_SLACK = 1e-3  # of a Box's width, for actions that were rounded when they were logged
 
@@ -27,10 +22,12 @@ class Demonstrations:
     """Named columns with a row for each step, in the environment's own units.
 
     They are `episode`, `action`, and `observation`, or for a Dict or Tuple `observation_KEY` for
-    each entry, and likewise `action_KEY`. `action_mask` and `reward` are optional.
+    each entry, and likewise `action_KEY`. `action_mask` is optional, and so is what only a
+    `Dataset` reads: `reward`, `terminated`, `truncated`, `probability` and `next_observation`.
     """
 
     columns: Arrays
+    spaces: Spaces | None = None
 
     def __post_init__(self) -> None:
         stems = {
@@ -55,28 +52,16 @@ class Demonstrations:
     def steps(self) -> int:
         return len(self.columns["episode"])
 
-    def save(self, file: str | os.PathLike[str]) -> None:
+    def save(self, file: File) -> None:
         """Write an .npz of the columns."""
-        with storage.replacing(Path(file)) as scratch, scratch.open("wb") as stream:
-            np.savez_compressed(stream, format_version=storage.FORMAT_VERSION, **self.columns)
+        write_archive(file, self.columns, self.spaces)
 
     @classmethod
-    def load(cls, file: str | os.PathLike[str]) -> "Demonstrations":
+    def load(cls, file: File) -> "Demonstrations":
         """Read what `save` wrote, or any .npz with those columns."""
-        try:
-            with zipfile.ZipFile(file) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-            require_memory(3 * size, "the number of demonstrations")
-            with np.load(file, allow_pickle=False) as arrays:
-                columns = dict(arrays)
-        except InputError:
-            raise
-        except Exception as error:
-            raise InputError(f"{file} cannot be read as an .npz: {first_line(error)}.") from None
-        storage.require_known_format(int(columns.pop("format_version", 1)), Path(file))
-        loaded = cls(columns)
+        loaded = cls(*read_archive(file))
         counts = f"{loaded.steps:,} rows in {loaded.episodes:,} episodes"
-        _log.info("Read %s from %s, with the columns %s.", counts, file, ", ".join(columns))
+        _log.info("Read %s from %s, with the columns %s.", counts, file, ", ".join(loaded.columns))
         return loaded
 
     def as_dataset(self) -> Any:
@@ -88,15 +73,7 @@ class Demonstrations:
     @classmethod
     def from_dataset(cls, dataset: Any) -> "Demonstrations":
         """From a finite dataset of such dicts, with one step or a batch of steps in each."""
-        spec = dataset.element_spec
-        if not isinstance(spec, Mapping) or "episode" not in spec:
-            raise InputError("The dataset must give dicts of episode, observation and action.")
-        if dataset.cardinality() == -1:
-            raise InputError("The dataset never ends. Drop its repeat().")
-        parts = list(
-            (dataset if spec["episode"].shape.rank else dataset.batch(4096)).as_numpy_iterator()
-        )
-        return cls({name: np.concatenate([p[name] for p in parts] or [[]]) for name in spec})
+        return cls(gathered(dataset))
 
 
 def column_of(name: str) -> str:

@@ -3,8 +3,7 @@
 import logging
 import math
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,14 @@ import numpy as np
 from tfagents_lite.core.kinds import brief
 from tfagents_lite.core.spaces import MASK, Spaces
 from tfagents_lite.core.table_layout import GAP
-from tfagents_lite.core.tables import TextTable, key_of, listed, read_table
+from tfagents_lite.core.tables import TextTable, read_table
 from tfagents_lite.data.demonstrations import Demonstrations, column_of, column_spaces, fits
+from tfagents_lite.data.roles import NAMES, REMARKS, columns_named
+from tfagents_lite.data.tables import as_typed
 from tfagents_lite.errors import InputError
 
-_EPISODE = ("episode", "episode_id", "ep", "trajectory")
-_STEP = ("step", "t", "timestep")
-_ENDS = ("done", "terminated", "truncated")
+_STEP, _ENDS = NAMES["step"], ("done", "terminated", "truncated")
 _IGNORED = re.compile(r"reward|return|done|terminated|truncated|timestamp|time|next_.*")
-_REMARKS = re.compile(r"(note|remark|comment)s?(_?\d+)?|date(_?time)?")
 _CELLS_AT_ONCE = 2**16
 
 _log = logging.getLogger(__name__)
@@ -35,16 +33,13 @@ def read_logged(path: Path, spaces: Spaces) -> Demonstrations:
 
 def _read_columns(table: TextTable, spaces: Spaces) -> tuple[dict[str, np.ndarray], Any]:
     """The columns as they stand in the file, and the order of their rows."""
-    episode = table.find(*_EPISODE)
-    if episode is None:
-        raise InputError(
-            f"{table.path} has no column named episode. It has {listed(table.header)}."
-        )
+    episode = table.find(*NAMES["episode"])
     wanted, places = column_spaces(spaces), _places(table, spaces, episode)
     step = table.find(*_STEP)
     ends = [i for i, key in enumerate(table.keys) if step is None and key in _ENDS]
-    episodes = np.fromiter(_episode_numbers(table, episode, ends), np.int64, len(table))
-    used, order = {"episode": [episode], "ends": ends} | places, slice(None)
+    numbers = range(len(table)) if episode is None else _episode_numbers(table, episode, ends)
+    episodes, order = np.fromiter(numbers, np.int64, len(table)), slice(None)
+    used = ({} if episode is None else {"episode": [episode], "ends": ends}) | places
 
     if step is not None and not any(step in positions for positions in places.values()):
         used["order"], steps = [step], table.numbers([step])[:, 0]
@@ -56,7 +51,7 @@ def _read_columns(table: TextTable, spaces: Spaces) -> tuple[dict[str, np.ndarra
     columns = {"episode": episodes}
     for name, positions in places.items():
         if name in map(column_of, spaces.texts):
-            columns[name] = np.array(list(map(_as_typed, table.texts(positions[0]))), object)
+            columns[name] = np.array(list(map(as_typed, table.texts(positions[0]))), object)
             continue
         space, is_action = wanted[name], name in spaces.action_parts
         dtype = np.float64 if is_action else np.result_type(space.dtype, np.float32)
@@ -75,11 +70,6 @@ def _read_columns(table: TextTable, spaces: Spaces) -> tuple[dict[str, np.ndarra
     return columns, order
 
 
-def _as_typed(text: str) -> str:
-    """Without the split accents and no-break spaces that a file picks up on its way."""
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
-
-
 def _episode_numbers(table: TextTable, episode: int, ends: list[int]) -> Iterator[int]:
     """A label that comes back after a row marked as its episode's end begins a new episode."""
     flags = np.nan_to_num(table.parse(ends, np.float32)[0])
@@ -95,22 +85,17 @@ def _episode_numbers(table: TextTable, episode: int, ends: list[int]) -> Iterato
         yield open_episodes.pop(label) if ended else open_episodes[label]
 
 
-def _places(table: TextTable, spaces: Spaces, episode: int) -> dict[str, list[int]]:
+def _places(table: TextTable, spaces: Spaces, episode: int | None) -> dict[str, list[int]]:
     """The columns of each entry: by name where they have its name, and otherwise in order."""
     sizes = {name: math.prod(space.shape) for name, space in column_spaces(spaces).items()}
     sizes |= dict.fromkeys(map(column_of, spaces.texts), 1)
     free = {i: key for i, key in enumerate(table.keys) if i != episode and not table.is_index(i)}
+    chances = [i for i, key in free.items() if key in NAMES["probability"]]
+    if len(free) - len(chances) >= sum(size for name, size in sizes.items() if name != MASK):
+        free = {i: key for i, key in free.items() if i not in chances}  # or they are observed
     places = {}
     for name in sorted(sizes, key=len, reverse=True):  # action_mask before action
-        stems = {key_of(name), key_of(name).removeprefix("observation_")} - set("0123456789")
-        stems |= {"observation": {"obs"}, "action": {"actions"}}.get(name, set())
-        pattern = re.compile(rf"({'|'.join(stems)})((_?\d+)*)")
-        numbered = {i: m[2] for i, key in free.items() if (m := pattern.fullmatch(key))}
-        named = sorted(numbered, key=lambda i: list(map(int, re.findall(r"\d+", numbered[i]))))
-        if not named:  # such as action_x and action_y
-            prefixes = tuple(f"{stem}_" for stem in stems)
-            named = [i for i, key in free.items() if key.startswith(prefixes) and MASK not in key]
-            named = _in_order_of_axes(named, table.keys)
+        named = columns_named(name, free)
         if len(named) == sizes[name]:
             places[name] = named
             for key, count in Counter(map(free.pop, named)).most_common(1):
@@ -136,27 +121,15 @@ def _places(table: TextTable, spaces: Spaces, episode: int) -> dict[str, list[in
         raise InputError(
             f"{table.path} has {len(left)} observation columns ({table.names(left)}), "
             f"and the environment needs {needed}. Name them {unnamed[0]}_0 and so on."
+            + " It has no column named episode."
+            * (episode is None)
         )
     return places | dict.fromkeys(unnamed, left)
 
 
-def _in_order_of_axes(columns: list[int], keys: list[str]) -> list[int]:
-    """Names that differ only in a last x, y, z or number take each other's places, in order."""
-    groups, ranks = defaultdict(list), {}
-    for column in columns:
-        parts = re.fullmatch(r"(.*)((?<!\d)\d+|[xyz](?![a-z]))(.*)", keys[column])
-        before, axis, after = parts.groups() if parts else (keys[column], "", "")
-        groups[before, axis.isdigit(), after].append(column)
-        ranks[column] = (len(axis), axis)
-    moved: dict[int, int] = {}
-    for group in groups.values():
-        moved |= dict(zip(group, sorted(group, key=ranks.__getitem__), strict=True))
-    return [moved[column] for column in columns]
-
-
 def _without_remarks(table: TextTable, columns: list[int], needed: int, action: int) -> list[int]:
     """Columns of text are left out, unless another column would then take the place of one."""
-    columns = [i for i in columns if not _REMARKS.fullmatch(table.keys[i])]
+    columns = [i for i in columns if not REMARKS.fullmatch(table.keys[i])]
     if len(columns) <= needed:
         return columns
     numeric = [i for i in columns if table.holds_numbers(i) and any(table.samples[i])]

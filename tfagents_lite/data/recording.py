@@ -8,6 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_count, read_settings
@@ -23,7 +24,8 @@ from tfagents_lite.envs.gym.pools import time_limit
 from tfagents_lite.envs.wrappers.reporting import SCORE, reporting
 from tfagents_lite.errors import InputError
 
-Player = Callable[[Any, Any], Any]  # of an observation and its mask, for one episode
+# For one episode: of an observation and its mask, the action and any more columns
+Player = Callable[[Any, Any], tuple[Any, dict[str, Any]]]
 
 
 @runtime_checkable
@@ -32,7 +34,14 @@ class Acting(Protocol):
 
     spaces: Spaces
 
-    def act(self, observation: Any, *, action_mask: Any = None, state: Any = None) -> Any: ...
+    def act(
+        self,
+        observation: Any,
+        *,
+        deterministic: bool = True,
+        action_mask: Any = None,
+        state: Any = None,
+    ) -> Any: ...
 
     def initial_state(self, observation: Any) -> Any: ...
 
@@ -41,7 +50,13 @@ Demonstrator = str | Acting | Callable[[Any], Any]
 
 
 def record(
-    env: Any, policy: Demonstrator = "expert", episodes: int = 100, seed: int = 0, **settings: Any
+    env: Any,
+    policy: Demonstrator = "expert",
+    episodes: int = 100,
+    seed: int = 0,
+    *,
+    deterministic: bool = True,
+    **settings: Any,
 ) -> Demonstrations:
     """Play whole episodes and keep every step.
 
@@ -49,6 +64,8 @@ def record(
         env: An id, a `gymnasium.Env`, or a function that makes one.
         policy: "expert" for the environment's own `expert_action()`; an agent; a policy from
             `load_policy`; or a function from an observation to an action.
+        deterministic: If false, an agent or a policy samples its actions, as offline learning
+            needs. Where their probabilities are known, those are kept too.
         **settings: Those that make the environment, such as `env_args`.
     """
     episodes, seed = (
@@ -69,16 +86,17 @@ def record(
         columns = collections.defaultdict(list)
         first_seed = seeds.first_episode(seed, "record")  # not the episodes that eval.py plays
         for episode in range(episodes):
-            player = _player(env, policy)
-            for row in _play(env, player, first_seed + episode, limit, config):
+            player = _player(env, policy, deterministic)
+            rows, spaces = _play(env, player, first_seed + episode, limit, config)
+            for row in rows:
                 for name, value in {"episode": episode, **row}.items():
                     columns[name].append(value)
-    return Demonstrations({name: np.array(values) for name, values in columns.items()})
+    return Demonstrations({name: np.array(values) for name, values in columns.items()}, spaces)
 
 
 def _play(
     env: gym.Env, player: Player, seed: int, limit: int, config: Config
-) -> list[dict[str, Any]]:
+) -> tuple[list[dict[str, Any]], Spaces]:
     use_mask = config.action_mask
     with locating("on reset"):
         observation, info = read_start(env.reset(seed=seed))
@@ -88,25 +106,36 @@ def _play(
         reader.read(0, observation, info)
         reader.check()
     rows: list[dict[str, Any]] = []
-    ended = False
+
+    def observed() -> dict[str, Any]:
+        arrays = {column_of(name): array[0].copy() for name, array in reader.named.items()}
+        return arrays | {column_of(n): spaces.leaves[n].of(observation) for n in spaces.texts}
+
+    seen, ended = observed(), False
     while not ended:
-        row = {column_of(name): array[0].copy() for name, array in reader.named.items()}
-        row |= {column_of(name): spaces.leaves[name].of(observation) for name in spaces.texts}
-        action = player(observation, row.get(MASK))
+        action, known = player(observation, seen.get(MASK))
+        row = seen | known
         for name, leaf in spaces.action_parts.items():
             row[name] = np.array(leaf.of(action, "action"), leaf.space.dtype).reshape(
                 leaf.space.shape
             )
         with locating(f"at step {len(rows) + 1:,} of an episode"):
-            observation, reward, *flags, info = read_step(env.step(copy.deepcopy(action)))
-            ended = any(flags) or len(rows) + 1 == limit
+            observation, reward, terminated, truncated, info = read_step(
+                env.step(copy.deepcopy(action))
+            )
+            ended = terminated or truncated or len(rows) + 1 == limit
             reader.read(0, observation, info, ended)
             reader.check()
-        rows.append(row | {"reward": info.get(SCORE, reward)})
-    return rows
+        seen = observed()
+        row |= {"reward": info.get(SCORE, reward), "terminated": terminated}
+        row |= {"truncated": ended and not terminated}
+        rows.append(row | {f"next_{name}": value for name, value in seen.items()})
+    return rows, spaces
 
 
-def _player(env: gym.Env, policy: Demonstrator) -> Player:
+def _player(env: gym.Env, policy: Demonstrator, deterministic: bool) -> Player:
+    if not (deterministic or isinstance(policy, Acting)):
+        raise InputError("Only a trained policy can sample its actions. Leave deterministic on.")
     if isinstance(policy, str):
         if policy != "expert" or not env.has_wrapper_attr("expert_action"):
             raise InputError(
@@ -114,18 +143,26 @@ def _player(env: gym.Env, policy: Demonstrator) -> Player:
                 "method expert_action()."
             )
         expert = env.get_wrapper_attr("expert_action")
-        return lambda observation, mask: expert()
+        return lambda observation, mask: (expert(), {})
     if not isinstance(policy, Acting):
-        return lambda observation, mask: policy(observation)
+        return lambda observation, mask: (policy(observation), {})
     state = None
 
     def act(observation: Any, mask: Any) -> Any:
         nonlocal state
         mask = mask if policy.spaces.mask_dtype else None
         state = policy.initial_state(observation) if state is None else state
-        if state is None:
-            return policy.act(observation, action_mask=mask)
-        action, state = policy.act(observation, action_mask=mask, state=state)
-        return action
+        given = {"action_mask": mask} | ({} if state is None else {"state": state})
+        acted = policy.act(
+            observation, **given, **({} if deterministic else {"deterministic": False})
+        )
+        action, state = (acted, None) if state is None else acted
+        space = policy.spaces.action
+        if deterministic or not isinstance(space, Discrete):
+            return action, {}
+        chances = policy.details(observation, **given).get("probabilities")  # type: ignore[attr-defined]
+        return action, {} if chances is None else {"probability": chances[action - space.start]}
+
+    return action
 
     return act

@@ -22,7 +22,8 @@ def convert(policy: SavedPolicy) -> bytes:
         from ai_edge_litert.interpreter import Interpreter
     except ImportError:
         raise missing_extra("The litert format", "litert") from None
-    if texts := policy.spaces.texts:
+    if policy.spaces.spells:
+        texts = [*policy.spaces.texts, *policy.spaces.labelled, "the action"]
         raise InputError(
             f"LiteRT has no operations on text, such as {texts[0]}. Use the format saved-model or "
             "serving, or train with ignore_observation."

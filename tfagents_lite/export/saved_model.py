@@ -1,5 +1,6 @@
 """Export a policy as a SavedModel that needs TensorFlow alone, and load one."""
 
+import itertools
 import logging
 import os
 from collections.abc import Callable, Mapping
@@ -10,7 +11,7 @@ import gymnasium as gym
 import keras
 import tensorflow as tf
 
-from tfagents_lite.core import storage, words
+from tfagents_lite.core import labels, seeds, storage, words
 from tfagents_lite.core.actions import parts_of
 from tfagents_lite.core.entries import nest
 from tfagents_lite.core.spaces import STATE, Observation, Spaces
@@ -39,12 +40,12 @@ def export_policy(exported: Exported, folder: Path) -> None:
     policy.require_free()
     root.weights = exported.weights
     root.env_constants, root.env_estimates = constants.held_by(policy)
-    if policy.spaces.texts:  # for evaluation, whose graph holds no strings
-        root.on_word_counts = _signatures(exported, texts=[])
+    if policy.spaces.spells:  # for evaluation, whose graph holds no strings
+        root.on_word_counts = _signatures(exported, spelled=False)
     with storage.replacing(folder) as scratch:
         (scratch / DESCRIPTION).parent.mkdir(parents=True)
         with storage.plain_name(scratch) as path:
-            tf.saved_model.save(root, path, signatures=_signatures(exported, policy.spaces.texts))
+            tf.saved_model.save(root, path, signatures=_signatures(exported, spelled=True))
         description = {**exported.environment, "spaces": policy.spaces.describe()}
         storage.write_versioned(scratch / DESCRIPTION, description)
 
@@ -54,16 +55,19 @@ def require_replaceable(folder: Path) -> None:
         raise InputError(f"{folder} holds something other than a policy. Export to another folder.")
 
 
-def _signatures(exported: Exported, texts: list[str]) -> dict[str, Any]:
-    """The inputs named in `texts` come as strings."""
+def _signatures(exported: Exported, *, spelled: bool) -> dict[str, Any]:
+    """Texts and labels come and go as they are `spelled`, or else as counts and indices."""
     policy, spaces = exported.policy, exported.policy.spaces
+    texts, labelled = (spaces.texts, spaces.labelled) if spelled else ([], {})
 
     def signature(function: Callable[..., Any], specs: dict[str, tf.TensorSpec]) -> Any:
         def named(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
             given = dict(zip(specs, inputs, strict=True))
+            given |= {name: labels.indexed(name, given[name], x) for name, x in labelled.items()}
             outputs = function(given | {name: words.counted(given[name]) for name in texts})
             if "action" in outputs:
-                outputs |= parts_of(spaces, outputs.pop("action"))
+                action = outputs.pop("action")
+                outputs |= parts_of(spaces, spaces.spelled(action) if spelled else action)
             return {name.removeprefix("_"): tensor for name, tensor in outputs.items()}
 
         return tf.function(named, list(specs.values()), autograph=False)
@@ -74,11 +78,12 @@ def _signatures(exported: Exported, texts: list[str]) -> dict[str, Any]:
 
     def sample(observation: Observation) -> dict[str, tf.Tensor]:
         action, memory = policy.play_sample(observation, observation.pop(_SEED))
-        return {"action": action, **memory}
+        return {"action": action, **memory, **policy.sample_details(observation, action)}
 
     strings = {name: tf.TensorSpec([None], tf.string, name) for name in texts}
+    strings |= {n: tf.TensorSpec([None], x.spelled_dtype, n) for n, x in labelled.items()}
     inputs = spaces.inputs | strings | policy.memory_specs
-    seed = tf.TensorSpec([2], tf.int32, "sample_seed" if "seed" in inputs else "seed")
+    seed = tf.TensorSpec([2], tf.int32, _seed_name(spaces))
     signatures = {
         "serving_default": signature(serve, inputs),
         "sample": signature(sample, inputs | {_SEED: seed}),
@@ -88,6 +93,10 @@ def _signatures(exported: Exported, texts: list[str]) -> dict[str, Any]:
         observed = {name: inputs[name] for name in spaces.leaves}
         signatures["initial_state"] = signature(policy.begin, observed)
     return signatures
+
+
+def _seed_name(spaces: Spaces) -> str:
+    return "sample_seed" if "seed" in spaces.inputs else "seed"
 
 
 def is_policy(folder: Path) -> bool:
@@ -137,6 +146,7 @@ class SavedPolicy(keras.layers.Layer):
         inputs = self.signatures["serving_default"].structured_input_signature[1]
         recurrent = "initial_state" in self.signatures
         self.memory_specs = {STATE: inputs["state"]} if recurrent else {}
+        self._draws = itertools.count()
         self.built = True
 
     @property
@@ -172,9 +182,17 @@ class SavedPolicy(keras.layers.Layer):
         """The actions, and for a recurrent policy also the next states."""
         return called(self, observation, action_mask, state)
 
-    def act(self, observation: Any, *, action_mask: Any = None, state: Any = None) -> Any:
+    def act(
+        self,
+        observation: Any,
+        *,
+        deterministic: bool = True,
+        action_mask: Any = None,
+        state: Any = None,
+    ) -> Any:
         """As `Agent.act`."""
-        return act_with(self.play, self, observation, action_mask, state)
+        play = self.play if deterministic else self._sample
+        return act_with(play, self, observation, action_mask, state)
 
     def details(self, observation: Any, *, action_mask: Any = None, state: Any = None) -> Any:
         """As `Agent.details`."""
@@ -199,6 +217,10 @@ class SavedPolicy(keras.layers.Layer):
         action = nest(self.spaces.action, (outputs[name] for name in self.spaces.action_parts))
         return action, {STATE: outputs["state"]} if self.memory_specs else {}
 
+    def _sample(self, observation: Observation) -> Any:
+        seed = seeds.at(seeds.derive("act"), next(self._draws))
+        return self.as_played(self._run("sample", observation | {_seed_name(self.spaces): seed}))
+
     def _explain(self, observation: Observation) -> dict[str, Any]:
         outputs = self._run("details", observation)
         others = {name: x for name, x in outputs.items() if name not in self.spaces.action_parts}
@@ -207,9 +229,10 @@ class SavedPolicy(keras.layers.Layer):
     def _run(self, name: str, observation: Observation) -> dict[str, tf.Tensor]:
         signature, given = self.signatures[name], {"state": observation.get(STATE)} | observation
         specs = signature.structured_input_signature[1]
-        if not self.spaces.texts:
+        if not self.spaces.spells:
             return signature(**{key: tf.cast(given[key], x.dtype) for key, x in specs.items()})
         known = self.spaces.inputs | {spec.name: spec for spec in self.memory_specs.values()}
+        known[_seed_name(self.spaces)] = tf.TensorSpec([2], tf.int32)
         inputs = [tf.cast(given[key], x.dtype) for key, x in known.items() if key in specs]
         return self._root.on_word_counts[name](*inputs)
 

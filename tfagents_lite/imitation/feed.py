@@ -1,6 +1,6 @@
 """Demonstrations in an agent's units, split by episode and handed out in batches."""
 
-import zlib
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,14 +10,15 @@ import tensorflow as tf
 
 from tfagents_lite.configs.finetuning import ImitationConfig
 from tfagents_lite.core import seeds
-from tfagents_lite.core.actions import allowed, in_agent_units
-from tfagents_lite.core.kinds import brief
 from tfagents_lite.core.spaces import MASK, STATE, Observation, Spaces
-from tfagents_lite.core.state import SEALED, Arrays
+from tfagents_lite.core.state import Arrays, sealed, unsealed
 from tfagents_lite.core.tensors import counter
-from tfagents_lite.core.words import counted
-from tfagents_lite.data.demonstrations import Demonstrations, column_of, column_spaces, fits
+from tfagents_lite.data.dataset import Dataset
+from tfagents_lite.data.demonstrations import Demonstrations, column_of
 from tfagents_lite.data.logged import read_logged
+from tfagents_lite.data.minari import is_named_by
+from tfagents_lite.data.sources import PARQUET
+from tfagents_lite.data.units import Units
 from tfagents_lite.errors import InputError
 
 _ROWS_AT_ONCE = 4096  # when a whole split is scored
@@ -31,13 +32,24 @@ class Lesson(NamedTuple):
     weight: tf.Tensor
 
 
+def are_demonstrations(source: Any) -> bool:
+    """Whether `demonstrations_of` reads it. Any other log is a `Dataset`'s to read."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source).suffix.lower() not in PARQUET and not (
+            Path(source).is_dir() or is_named_by(Path(source))
+        )
+    return isinstance(source, Demonstrations | tf.data.Dataset)
+
+
 def demonstrations_of(source: Any, spaces: Spaces) -> Demonstrations:
     if isinstance(source, Demonstrations):
         return source
     if isinstance(source, tf.data.Dataset):
         return Demonstrations.from_dataset(source)
     if not isinstance(source, str):
-        raise InputError("This agent needs demos: a file that record wrote, or a CSV of your own.")
+        raise InputError(
+            "This agent needs demos or data: a file that record wrote, or a log of your own."
+        )
     path = Path(source)
     return Demonstrations.load(path) if path.suffix.lower() == ".npz" else read_logged(path, spaces)
 
@@ -55,8 +67,9 @@ class DemonstrationFeed:
         self._sealed: Arrays = {}
         self._taken = counter()  # sequences, in this epoch
 
-    def fill(self, demonstrations: Demonstrations) -> None:
-        _, first_rows, episode = np.unique(demonstrations.columns["episode"], True, True)
+    def fill(self, demonstrations: Demonstrations | Dataset) -> None:
+        labels = demonstrations.columns.get("episode", range(demonstrations.steps))
+        _, first_rows, episode = np.unique(labels, True, True)
         episode = np.argsort(np.argsort(first_rows))[episode]  # numbered as they first appear
         order = np.argsort(episode, kind="stable")
         arrays = _in_agent_units(demonstrations, self._spaces) | {"episode": episode}
@@ -76,8 +89,12 @@ class DemonstrationFeed:
         self._order = tf.Variable(
             self._padded(self._sequences["train"], self._batch), trainable=False
         )
+        self._shuffled_for: int | None = None
 
     def shuffle(self, epoch: int) -> None:
+        if epoch == self._shuffled_for:
+            return
+        self._shuffled_for = epoch
         random = np.random.default_rng(seeds.derive(self._config.seed, "epoch", epoch))
         self._order.assign(self._padded(random.permutation(self._sequences["train"]), self._batch))
 
@@ -122,7 +139,7 @@ class DemonstrationFeed:
 
     def restore(self, arrays: Arrays) -> None:
         self._taken.assign(arrays["taken"])
-        if stored := {name.partition("/")[0]: a for name, a in arrays.items() if SEALED in name}:
+        if stored := unsealed(arrays):
             self._take(stored)
 
     def _observed(self, rows: tf.Tensor) -> Observation:
@@ -132,10 +149,7 @@ class DemonstrationFeed:
 
     def _take(self, arrays: Arrays) -> None:
         config, self._arrays = self._config, arrays
-        self._sealed = {
-            f"{name}/{SEALED}{position}-{zlib.crc32(np.ascontiguousarray(array)):08x}": array
-            for position, (name, array) in enumerate(arrays.items())
-        }
+        self._sealed = sealed(arrays)
         episode = arrays["episode"]
         _, starts, lengths = np.unique(episode, return_index=True, return_counts=True)
         count = len(starts)
@@ -159,37 +173,14 @@ class DemonstrationFeed:
         return np.pad(sequences, ((0, -len(sequences) % size), (0, 0)))
 
 
-def _in_agent_units(demonstrations: Demonstrations, spaces: Spaces) -> Arrays:
-    columns, steps, arrays = dict(demonstrations.columns), demonstrations.steps, {}
-    columns |= {
-        name: counted(columns[name]) for name in columns.keys() & map(column_of, spaces.texts)
+def _in_agent_units(source: Demonstrations | Dataset, spaces: Spaces) -> Arrays:
+    def where(row: int) -> str:
+        return f"In row {row} of the demonstrations (episode {source.columns['episode'][row]})"
+
+    units = Units(source.columns, spaces, source._rows if isinstance(source, Dataset) else where)
+    arrays = {
+        column_of(name): values.astype(spaces.inputs[name].dtype.as_numpy_dtype, copy=False)
+        for name, values in units.observation().items()
     }
-    for name, space in column_spaces(spaces).items():
-        values = columns.get(name, np.ones((steps, *space.shape)) if name == MASK else None)
-        size = int(np.prod(space.shape))
-        shapes = (space.shape, (size,), () if size == 1 else None)
-        if values is None or values.shape[1:] not in shapes or values.dtype.kind not in "biuf":
-            found = "none" if values is None else f"{values.dtype} of shape {values.shape[1:]}"
-            raise InputError(
-                f"The environment needs {name} in {brief(space)}, and the demonstrations have "
-                f"{found}. Use the environment that they were recorded in."
-            )
-        _require(
-            fits(values.reshape(steps, size), space, name in spaces.action_parts),
-            columns,
-            f"{name} is not in {brief(space)}",
-        )
-        arrays[name] = values.reshape(steps, *space.shape)
-    action = in_agent_units(spaces, arrays)
-    if spaces.mask_dtype:
-        _require(allowed(spaces, arrays[MASK], action), columns, "the action is masked")
-    specs = {column_of(name): spec for name, spec in spaces.inputs.items()}
-    arrays = {name: arrays[name].astype(spec.dtype.as_numpy_dtype) for name, spec in specs.items()}
-    return arrays | {"action": action}
-
-
-def _require(good: np.ndarray, columns: Arrays, problem: str) -> None:
-    if not good.all():
-        row = int(np.argmin(good.all(axis=1)))
-        episode = columns["episode"][row]
-        raise InputError(f"In row {row} of the demonstrations (episode {episode}), {problem}.")
+    action = units.action(arrays.get(MASK) if spaces.mask_dtype else None)
+    return arrays | {"action": action.astype(spaces.agent_action.dtype.as_numpy_dtype, copy=False)}

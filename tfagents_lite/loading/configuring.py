@@ -9,6 +9,7 @@ from keras.optimizers.schedules import LearningRateSchedule
 
 from tfagents_lite.configs import presets, registry
 from tfagents_lite.configs.base import Config, shared, shares
+from tfagents_lite.configs.offline import learns_from_log, names_a_log
 from tfagents_lite.configs.settings import settings_of
 from tfagents_lite.core import seeds, storage
 from tfagents_lite.core.spaces import Spaces
@@ -21,7 +22,8 @@ from tfagents_lite.networks.grids import holding_categories
 from tfagents_lite.networks.own.models import OwnModels
 from tfagents_lite.training import optimizers
 from tfagents_lite.training.learner import Learner
-from tfagents_lite.training.spaces_stage import SpacesStage
+from tfagents_lite.training.log_source import LogSource
+from tfagents_lite.training.spaces_stage import LogStage, SpacesStage
 from tfagents_lite.training.stage import EmptyStage, Stage
 
 
@@ -36,9 +38,12 @@ def configure(
 ) -> Configured:
     """What comes with `init` lies over the preset."""
     family = registry.family_of(agent_class)
-    preset = presets.choose_preset(family, lookup.preset_id(env, settings.get("env_args")), preset)
-    if transfer.begins_anew():
-        settings = transfer.inherited(agent_class, settings) | settings
+    env_id = lookup.preset_id(env, settings.get("env_args"))
+    inherited = transfer.inherited(agent_class, settings) if transfer.begins_anew() else {}
+    # An environment's preset is tuned to begin with nothing.
+    from_log = any(names_a_log(agent_class.config_class, x) for x in (inherited, settings))
+    preset = presets.choose_preset(family, "" if from_log else env_id, preset)
+    settings = inherited | settings
     config = presets.resolve(agent_class.config_class, family, preset, settings)
     return Configured(preset, config, frozenset(settings))
 
@@ -68,7 +73,7 @@ def with_objects(config: Config, given: frozenset[str]) -> tuple[Config, OwnMode
 
 
 def staged(
-    env: Any, config: Config, own: OwnModels, *, num_envs_chosen: bool
+    env: Any, config: Config, own: OwnModels, source: LogSource | None, *, num_envs_chosen: bool
 ) -> tuple[Stage | EmptyStage, Config]:
     """The agent's environments, and its settings with all that depends on them filled in."""
     if isinstance(env, EmptyStage):
@@ -77,16 +82,25 @@ def staged(
     earlier = Spaces.from_description(origin["spaces"]) if origin else None
     resumed = not transfer.begins_anew()
     stage: Stage | SpacesStage
+    if env is None and source:
+        env, resumed = earlier or source.spaces, bool(earlier)
+    if env is None:
+        raise InputError(
+            "Give the agent an environment, or Spaces"
+            + ", or data" * shares(type(config), "data")
+            + "."
+        )
     if isinstance(env, Spaces):
-        stage = SpacesStage(env, config, earlier, resumed=resumed, num_envs_chosen=num_envs_chosen)
+        kind = LogStage if learns_from_log(config) else SpacesStage
+        stage = kind(env, config, earlier, resumed=resumed, num_envs_chosen=num_envs_chosen)
         config, first = stage.config, {}
     else:
-        source = EnvSource(env, config, num_envs_chosen=num_envs_chosen)
-        if source.is_game:
-            stage = game_stage(source, earlier)
+        envs = EnvSource(env, config, num_envs_chosen=num_envs_chosen)
+        if envs.is_game:
+            stage = game_stage(envs, earlier)
             config = stage.config
         else:
-            stage, config = Stage(source, earlier, resumed=resumed), source.config
+            stage, config = Stage(envs, earlier, resumed=resumed), envs.config
         first = {name: x.numpy() for name, x in stage.envs.observation().items()}
     # Earlier weights, and the user's own models, are made for the features that they had.
     free = not origin and all(getattr(own, name) is None for name in keras_objects.MODELS)

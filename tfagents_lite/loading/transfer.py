@@ -13,6 +13,7 @@ import numpy as np
 from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config, shares
 from tfagents_lite.configs.finetuning import ActorConfig, CriticConfig
+from tfagents_lite.configs.offline import carried_on
 from tfagents_lite.configs.settings import read_settings, settings_of
 from tfagents_lite.core import state
 from tfagents_lite.core.spaces import Spaces
@@ -70,6 +71,7 @@ def inherited(agent_class: type[Learner], given: Mapping[str, Any]) -> dict[str,
                 value = (value[0], value[-1])
             if settings.get(name, value) != value:
                 raise InputError(f"{folder} was trained with {name} {settings[name]}. Drop {name}.")
+        settings |= carried_on(own_class, description["settings"]) if same_kind else {}
         models = ["network", "torso"] + ["critic_network"] * (same_kind or has_critic)
         settings |= _models_of(Path(folder), [n for n in models if shares(own_class, n)], given)
     if has_critic and (folder := given.get("critic_init")):
@@ -97,6 +99,10 @@ def take_init(run: Run) -> None:
     _take(run, wanted, arrays)
     if same_kind or _shares_critic(run, arrays):
         _take_critic(run, arrays)
+    if run.log is not None and not len(run.log):
+        run.log.restore(state.within(migrations.read_checkpoint(Path(run.config.init)), "_run/log"))
+        if not len(run.log):
+            raise InputError(f"{run.config.init} holds no log. Set log_share to 0.")
 
 
 class CriticInit(Hook):

@@ -133,6 +133,17 @@ class NetworkBuilder:
     def twin_critics(self, action_size: int) -> keras.Model:
         return self.critics(action_size, 2)
 
+    def of_rows(self, position: int) -> keras.Model:
+        """One output for each row of the encoder's output at `position`, by the same weights."""
+        observed = self._observed()
+        rows, others = observed.inputs[position], observed.inputs[:position]
+        if observed.torso is not None or self._own.network is not None:
+            raise InputError("A network or torso of your own cannot take the arms one by one.")
+        others += observed.inputs[position + 1 :]
+        each = [layers.RepeatVector(rows.shape[1])(joined(others))] if others else []
+        hidden = self._layers.hidden(layers.Concatenate()([*each, rows]))
+        return keras.Model(observed.inputs, self._dense(hidden, 1)[:, :, 0], name="actor")
+
     def correction(self, size: int) -> keras.Model | None:
         """The user's model, if there is one, from `size` numbers to as many that start at 0."""
         if self._own.network is None:

@@ -26,7 +26,8 @@ class ObservationEncoder(SpacesLayer):
 
     Discrete, MultiDiscrete and the entries in `categories` become one-hot, images go through a
     `PixelScaler`, and with `normalize` any other Box is standardised by the statistics that
-    `update` has gathered. A stack's observations lie along the last axis, the oldest first.
+    `update` has gathered. The rows of an entry in `pooled` share theirs. A stack's observations
+    lie along the last axis, the oldest first.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class ObservationEncoder(SpacesLayer):
         frame_difference: bool = False,
         center_frames: bool = False,
         categories: Sequence[str] = (),
+        pooled: Sequence[str] = (),
     ):
         super().__init__(
             spaces,
@@ -43,6 +45,7 @@ class ObservationEncoder(SpacesLayer):
             frame_difference=frame_difference,
             center_frames=center_frames,
             categories=list(categories),
+            pooled=list(pooled),
         )
         self.categories = frozenset(categories)
         integers = [
@@ -59,11 +62,12 @@ class ObservationEncoder(SpacesLayer):
                 self._scalers[name] = PixelScaler(space, frame_difference, center_frames)
             elif normalize and isinstance(space, Box):
                 dtype = "float32" if np.can_cast(space.dtype, np.float32) else "float64"
+                shape = space.shape[1:] if name in pooled else space.shape
                 shift, scale = (
-                    self.add_weight(space.shape, start, dtype, trainable=False, autocast=False)
+                    self.add_weight(shape, start, dtype, trainable=False, autocast=False)
                     for start in ("zeros", "ones")
                 )
-                self._statistics[name] = (shift, scale, RunningMoments(space.shape))
+                self._statistics[name] = (shift, scale, RunningMoments(shape))
 
     @classmethod
     def of(cls, spaces: Spaces, config: Config) -> "ObservationEncoder":
@@ -114,7 +118,9 @@ class ObservationEncoder(SpacesLayer):
         """Add the `counted` rows of a batch of observations to the running statistics."""
         observation = self.spaces.named(observation)
         for name, (shift, scale, moments) in self._statistics.items():
-            mean, inverse_deviation = moments.update(observation[name], counted)
+            shape = self.spaces.leaves[name].space.shape
+            rows = counted if shape == shift.shape else tf.repeat(counted, shape[0])
+            mean, inverse_deviation = moments.update(observation[name], rows)
             shift.assign(tf.cast(mean, shift.dtype))
             scale.assign(tf.cast(inverse_deviation, scale.dtype))
         for name, scaler in self._scalers.items():

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfagents_lite.core.transition import Transition
 
 _ROUNDING = 1e-14  # a spread this small beside the mean is float64's rounding, not variation
+_EVER = 1e30
 
 
 def _zeros(shape: Sequence[int]) -> tf.Variable:
@@ -56,6 +57,11 @@ class RewardScale:
         self._squares.assign_add(tf.reduce_sum(tf.square(returns)))
         done = transition.terminated | transition.truncated
         self._returns.assign(tf.where(done, tf.zeros_like(returns), returns))
+
+    def fix(self, size: float) -> None:
+        """Divide by this for good: it counts as more steps than any run will add."""
+        self._count.assign(_EVER)
+        self._squares.assign(_EVER * float(size or 1) ** 2)
 
     def __call__(self, reward: tf.Tensor) -> tf.Tensor:
         scale = tf.sqrt(tf.math.divide_no_nan(self._count, self._squares))

@@ -77,12 +77,14 @@ def act_with(play: Callable[[Observation], Any], policy: Remembering, *inputs: A
     """As many actions as the observation held, and with them the states of a recurrent policy."""
     batch, many = batched(policy, *inputs)
     action, memory = play({name: tf.constant(array) for name, array in batch.items()})
-    return as_arrays((action, memory[STATE]) if memory else action, many)
+    action = policy.spaces.spelled(as_arrays(action, many))
+    return (action, as_arrays(memory[STATE], many)) if memory else action
 
 
 def details_with(explain: Explain, policy: Remembering, *inputs: Any) -> Any:
     batch, many = batched(policy, *inputs)
-    return as_arrays(explain({name: tf.constant(array) for name, array in batch.items()}), many)
+    known = as_arrays(explain({name: tf.constant(array) for name, array in batch.items()}), many)
+    return known | {"action": policy.spaces.spelled(known["action"])}
 
 
 def as_arrays(tensors: Any, many: bool) -> Any:

@@ -33,11 +33,11 @@ def called(policy: Remembering, observation: Any, action_mask: Any, state: Any) 
     """What a policy gives as a Keras layer."""
     flat = policy.spaces.flatten(observation, action_mask)
     if not policy.memory_specs:
-        return policy.play(flat)[0]
+        return policy.spaces.spelled(policy.play(flat)[0])
     if state is None:
         raise InputError("This policy is recurrent. Pass state=, from initial_state at first.")
     action, memory = policy.play(flat | {STATE: state})
-    return action, memory[STATE]
+    return policy.spaces.spelled(action), memory[STATE]
 
 
 @keras.saving.register_keras_serializable("tfagents_lite")
@@ -108,6 +108,10 @@ class Policy(keras.Model):
         """As `play`, with random actions."""
         scores, memory = self.step(observation)
         return self.decoder(self.head.sample(scores, self.legal(observation), seed)), memory
+
+    def sample_details(self, observation: Observation, action: Any) -> dict[str, tf.Tensor]:
+        """What else an export's `sample` returns, beside the environment's action."""
+        return {}
 
     def unroll(
         self, observation: Observation, steps: int, training: bool = False, restarts: bool = False

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfagents_lite.configs.base import shared
+from tfagents_lite.configs.offline import learns_from_log
 from tfagents_lite.core.state import Arrays, within
 from tfagents_lite.envs import reports
 from tfagents_lite.envs.batch import Episode
@@ -79,11 +80,11 @@ class CallersLoop:
         told = [self._report_after(row, step) for row, step in enumerate(steps)]
         self._follow(exchange)
         self._foreseen = None
-        (due, step, choice), finite = graphs.tell(), True
+        due, step, finite, choice = graphs.tell()
         decision._asked.told, self._step, self._draws = True, step, 0
         self._count(exchange, steps, told)
         while due and finite:
-            due, finite, choice = graphs.update()
+            due, _, finite, choice = graphs.update()
         self._foreseen = choice
         if not finite:
             run.metrics.raise_fault(f"at step {self._step:,}")
@@ -202,7 +203,13 @@ class CallersLoop:
         run = self._run
         if CallersGraphs not in run.graphs:
             run.agent.policy.require_free()
-            if not run.driver.stepping or run.calls_python or run.samples_in_python:
+            served = run.driver.stepping or run.driver.serves_caller
+            if not served and learns_from_log(run.config):
+                raise InputError(
+                    "This agent learns from its log. To go on with ask and tell, save it, and "
+                    "make one of its kind from agent.spaces, with init."
+                )
+            if not served or run.calls_python or run.samples_in_python:
                 raise InputError(
                     "ask and tell are for agents that learn step by step, without search, "
                     "relative_reward or hindsight. Use fit."

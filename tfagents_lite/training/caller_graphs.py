@@ -1,6 +1,6 @@
 """The graphs behind `ask` and `tell`. A call costs more than a small step, so they are few."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -13,13 +13,20 @@ from tfagents_lite.training import execution
 from tfagents_lite.training.decisions import Exchange
 from tfagents_lite.training.hooks import Hook
 from tfagents_lite.training.stepping import choose_action
-from tfagents_lite.xla.graphs import Program
+from tfagents_lite.xla.graphs import Program, repeat_while
 
 if TYPE_CHECKING:
     from tfagents_lite.training.run import Run
 
 # An action in the agent's units, each of its parts in the environment's, and any probability
 Choice = list[np.ndarray]
+
+
+class Outcome(NamedTuple):
+    due: bool  # an update
+    step: int
+    finite: bool  # the metrics
+    choice: Choice | None  # what to do next, if the episodes go on
 
 
 class CallersGraphs:
@@ -30,27 +37,29 @@ class CallersGraphs:
         self.exchange = Exchange(run.agent.spaces, run.config.num_envs)
         xla = execution.for_caller(run.config, run.agent.spaces)
         spec = tf.TensorSpec(self.exchange.packet.bytes.shape, tf.uint8)
-        self._ask, self._tell, self._update = (
-            Program(function, [spec], xla=xla)
-            for function in (self._asked, self._told, self._updated)
-        )
+        self._answers: dict[bool, Packet] = {}  # with a choice, and without
+        self._foresees = not run.agent.single_decisions
+        self._ask, self._tell = (Program(x, [spec], xla=xla) for x in (self._asked, self._told))
+        if self._foresees:
+            self._update = Program(self._updated, [spec], xla=xla)
 
     def ask(self) -> Choice:
-        return self._answered(self._ask)[3:]
+        return self._answered(self._ask, chooses=True)[3:]
 
-    def tell(self) -> tuple[bool, int, Choice]:
-        """Whether an update is due, the step, and what to do next if the episodes go on."""
-        due, step, _, *choice = self._answered(self._tell)
-        return bool(due), int(step), choice
+    def tell(self) -> Outcome:
+        return self._outcome(self._tell)
 
-    def update(self) -> tuple[bool, bool, Choice]:
-        """Whether another is due, whether the metrics are finite, and what to do next."""
-        due, _, finite, *choice = self._answered(self._update)
-        return bool(due), bool(finite), choice
+    def update(self) -> Outcome:
+        return self._outcome(self._update)
 
-    def _answered(self, program: Program) -> list[np.ndarray]:
-        self._answer.bytes[:] = program(self.exchange.packet.bytes)[0].numpy()
-        return [array.copy() for array in self._answer.arrays]
+    def _outcome(self, program: Program) -> Outcome:
+        due, step, finite, *choice = self._answered(program, self._foresees)
+        return Outcome(bool(due), int(step), bool(finite), choice or None)
+
+    def _answered(self, program: Program, chooses: bool) -> list[np.ndarray]:
+        answer = self._answers[chooses]
+        answer.bytes[:] = program(self.exchange.packet.bytes)[0].numpy()
+        return [array.copy() for array in answer.arrays]
 
     def _unpacked(self, packed: tf.Tensor) -> tuple[Transition, tf.Tensor]:
         names = list(self._agent.spaces.inputs)
@@ -67,32 +76,38 @@ class CallersGraphs:
         finally:
             clock.draw = None
 
-    def _answer_for(
-        self, observation: Observation, draw: tf.Tensor, updated: bool = False
-    ) -> list[tf.Tensor]:
+    def _choice_for(self, observation: Observation, draw: tf.Tensor) -> list[tf.Tensor]:
         agent, (seen, action) = self._agent, self._explored(observation, draw)
         chance_of = getattr(agent.explore, "chance_of", None)
         plain = all(type(hook).choose is Hook.choose for hook in self._run.hooks)
         chance = chance_of(agent, seen, action) if chance_of and plain else None
         parts = parts_of(agent.spaces, agent.policy.decoder(action)).values()
+        return [action, *parts, *([] if chance is None else [chance])]
+
+    def _answer(self, choice: list[tf.Tensor], updated: bool = False) -> list[tf.Tensor]:
         finite = self._run.metrics.finite() if updated else tf.constant(True)
-        answer = [agent.feed.due(), agent.clock.step.value(), finite, action, *parts]
-        answer += [] if chance is None else [chance]
-        self._answer = Packet([(tuple(x.shape), x.dtype.as_numpy_dtype) for x in answer])
-        return [self._answer.pack(answer)]
+        answer = [self._agent.feed.due(), self._agent.clock.step.value(), finite, *choice]
+        packet = Packet([(tuple(x.shape), x.dtype.as_numpy_dtype) for x in answer])
+        self._answers[bool(choice)] = packet
+        return [packet.pack(answer)]
 
     def _asked(self, packed: tf.Tensor) -> list[tf.Tensor]:
         transition, draw = self._unpacked(packed)
-        return self._answer_for(transition.observation, draw)
+        return self._answer(self._choice_for(transition.observation, draw))
 
     def _told(self, packed: tf.Tensor) -> list[tf.Tensor]:
         transition, draw = self._unpacked(packed)
         self._explored(transition.observation, draw)  # again, for what hooks and noise keep of it
         self._agent.clock.step.assign_add(self.exchange.count)
         self._agent.observe(transition)
-        return self._answer_for(transition.next_observation, tf.zeros_like(draw))
+        if self._foresees:
+            return self._answer(self._choice_for(transition.next_observation, tf.zeros_like(draw)))
+        # With no next observation to decide for, the updates are what saves a call.
+        repeat_while(self._agent.feed.due, lambda: self._run.update(self._run.next_batch()))
+        return self._answer([], updated=True)
 
     def _updated(self, packed: tf.Tensor) -> list[tf.Tensor]:
         self._run.update(self._run.next_batch())
         transition, draw = self._unpacked(packed)
-        return self._answer_for(transition.next_observation, tf.zeros_like(draw), updated=True)
+        choice = self._choice_for(transition.next_observation, tf.zeros_like(draw))
+        return self._answer(choice, updated=True)

@@ -8,12 +8,15 @@ import numpy as np
 
 from tfagents_lite.core.actions import in_agent_units, parts_of
 from tfagents_lite.core.entries import nest
+from tfagents_lite.core.labels import Labels
 from tfagents_lite.core.spaces import MASK, Spaces
 from tfagents_lite.envs.boundary.faults import Fault
 from tfagents_lite.envs.boundary.observations import ObservationReader
 from tfagents_lite.envs.boundary.steps import Step, read_step
 from tfagents_lite.envs.gym.packet import Packet
 from tfagents_lite.errors import InputError
+
+AS_ASKED = object()  # in place of a next observation, where nothing follows a decision
 
 
 @dataclasses.dataclass
@@ -85,15 +88,18 @@ class Exchange:
             steps = [read_step((seen, *rest)) for seen, _, *rest in rows]
             for row, (seen, reward, terminated, truncated, info) in enumerate(steps):
                 masks = info if rows[row][1] is None else {MASK: rows[row][1]}
-                self.reached.read(row, seen, masks, terminated or truncated)
+                if seen is not AS_ASKED:
+                    self.reached.read(row, seen, masks, terminated or truncated)
                 self._reward[row], self._terminated[row] = reward, terminated
                 self._truncated[row] = truncated
-            self.reached.check()
+            if answer[0] is not AS_ASKED:
+                self.reached.check()
         except Fault as fault:
             raise _as_input_error("tell", fault) from None
         asked = decision._asked
-        for array, values in zip(self.seen.arrays, asked.observation, strict=True):
-            array[:] = values
+        for reader in (self.seen, self.reached) if answer[0] is AS_ASKED else (self.seen,):
+            for array, values in zip(reader.arrays, asked.observation, strict=True):
+                array[:] = values
         same = decision.action is asked.action
         self._action[:] = asked.own_action if same else self._own_units(decision.action)
         self.draw[()] = asked.draw
@@ -101,15 +107,18 @@ class Exchange:
 
     def for_caller(self, parts: list[np.ndarray]) -> Any:
         """An action, from a batch of each of its parts."""
-        return nest(self._spaces.action, (x[0] if self.count == 1 else x for x in parts))
+        action = nest(self._spaces.action, (x[0] if self.count == 1 else x for x in parts))
+        return self._spaces.spelled(action) if self._spaces.spells else action
 
     def _own_units(self, action: Any) -> np.ndarray:
         parts = {name: np.asarray(x) for name, x in parts_of(self._spaces, action).items()}
         for name, (_, space) in self._spaces.action_parts.items():
+            given = parts[name]
+            parts[name] = space.index_of(given) if isinstance(space, Labels) else given
             values = parts[name].astype(space.dtype)
             fits = values.size == self.count * np.prod(space.shape)
             if not (fits and all(map(space.contains, values.reshape(-1, *space.shape)))):
-                raise InputError(f"The decision's {name} must be in {space}, got {parts[name]}.")
+                raise InputError(f"The decision's {name} must be in {space}, got {given}.")
         return in_agent_units(self._spaces, parts)
 
     def _require_mask_as_declared(self, mask: Any) -> None:
@@ -121,6 +130,8 @@ class Exchange:
         if self.count == 1:
             return [(observation, *others)]
         spaces = self._spaces
+        if observation is AS_ASKED:
+            return [(AS_ASKED, *(self._row(x, row) for x in others)) for row in range(self.count)]
         named = spaces.named(observation)
         for name in spaces.leaves:
             if np.shape(named[name])[:1] != (self.count,):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import tensorflow as tf
 
+from tfagents_lite.core.state import Stateful
 from tfagents_lite.envs.batch import Episode
 from tfagents_lite.errors import InputError
 from tfagents_lite.training.execution import Form
@@ -26,6 +27,7 @@ class Driver(abc.ABC):
     """Trains in chunks. Where a chunk ends has no effect on what is learned."""
 
     stepping: ClassVar[bool] = False  # whether the environments step inside its graphs
+    serves_caller: ClassVar[bool] = False  # whether `ask` and `tell` may go on, though they do not
 
     @abc.abstractmethod
     def prepare(self, run: "Run", form: Form) -> None:
@@ -92,6 +94,38 @@ class FixedData(Driver):
 
     def _updates(self, stop: tf.Tensor, last_update: tf.Tensor) -> None:
         repeat_while(lambda: self._due(stop, last_update), self._update)
+
+
+class LogThenCaller(FixedData):
+    """For a feed that draws from a log, and also takes what `tell` gives it."""
+
+    serves_caller = True
+
+    def _has_data(self) -> bool:
+        return True
+
+
+class AtOnce(Driver, Stateful):
+    """For what is solved exactly: `solve` is the first update, and later ones change nothing."""
+
+    serves_caller = True
+
+    def __init__(self, solve: Callable[[], Any]):
+        self._solve, self.solved = solve, tf.Variable(False, trainable=False)
+
+    def prepare(self, run: "Run", form: Form) -> None:
+        self._run = run
+
+    def advance(self, stop: int, watch: Watch) -> list[Episode]:
+        run, clock = self._run, self._run.agent.clock
+        if not self.solved:
+            watch(lambda: self._solve() or {})
+            self.solved.assign(True)
+        if run.config.steps is None:  # no minutes are waited out
+            stop, run.record.stopped = run.step + 1, True
+        clock.updates.assign_add(stop - run.step)
+        clock.step.assign(stop)
+        return []
 
 
 class Rounds(Driver):

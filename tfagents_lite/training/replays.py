@@ -1,25 +1,49 @@
 """The replay that an agent's settings ask for."""
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
 from tfagents_lite.buffers.feeds import ReplayFeed
 from tfagents_lite.buffers.hindsight import HindsightFeed
+from tfagents_lite.buffers.log import Log, LogFeed, MixedFeed
 from tfagents_lite.configs.base import shared
+from tfagents_lite.configs.offline import learns_from_log
+from tfagents_lite.data.units import transitions_of
 from tfagents_lite.envs import goals
 from tfagents_lite.errors import InputError
 from tfagents_lite.training.learner import Learner, run_of
 from tfagents_lite.training.run import Run
 
 
-def replay_of(agent: Learner) -> ReplayFeed:
+def replay_of(agent: Learner) -> Any:
     config, spaces = agent.config, agent.spaces
+    if learns_from_log(config):
+        return LogFeed(config, spaces, agent.clock, log_of(agent))
+    if shared(config, "log_share"):
+        return MixedFeed(config, spaces, agent.clock, log_of(agent))
     if not shared(config, "hindsight"):
         return ReplayFeed(config, spaces, agent.clock)
     goals.require_goals(spaces)
     if spaces.history:
         raise InputError("A stack holds the old goal, which hindsight replaces. Drop frame_stack.")
     return HindsightFeed(config, spaces, agent.clock, _GoalJudge(run_of(agent)))
+
+
+def log_of(agent: Learner) -> Log:
+    """Filled from `data`. Otherwise a checkpoint or `init` will fill it."""
+    run, config = run_of(agent), agent.config
+    if agent.spaces.history:
+        raise InputError("A log holds single observations. Drop frame_stack, or log the stacks.")
+    run.log = Log(agent.spaces, config.discount, config.n_step)
+    if run.source:
+        run.log.fill(transitions_of(run.source.take(), agent.spaces))
+        rewards = run.log.arrays["reward"]
+        run.reward_scale.fix(
+            np.sqrt(np.einsum("i,i", rewards, rewards, dtype=float) / len(rewards))
+        )
+    return run.log
 
 
 class _GoalJudge:

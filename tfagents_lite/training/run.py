@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 import keras
 import tensorflow as tf
 
+from tfagents_lite.buffers.log import Log
 from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.configs.offline import learns_from_log
 from tfagents_lite.core import devices, state
 from tfagents_lite.core.spaces import STATE, Observation
 from tfagents_lite.envs.batch import EnvBatch, Episode
@@ -28,10 +30,11 @@ from tfagents_lite.runs.record import Record
 from tfagents_lite.training import execution, optimizers
 from tfagents_lite.training.caller import CallersLoop
 from tfagents_lite.training.changes import Changes
-from tfagents_lite.training.drivers import Driver, Metrics, Watch
+from tfagents_lite.training.drivers import Driver, FixedData, Metrics, Watch
 from tfagents_lite.training.evaluation import Evaluation
 from tfagents_lite.training.hooks import Hook, LedgerReport, Recall
 from tfagents_lite.training.learner import Learner
+from tfagents_lite.training.log_source import LogSource
 from tfagents_lite.training.metrics import UpdateMetrics
 from tfagents_lite.training.stage import EmptyStage, Stage
 from tfagents_lite.training.stepping import Stepping
@@ -45,12 +48,21 @@ class Run:
 
     Attributes:
         graphs: What others have traced from the agent's models. It empties when those change.
+        source: The setting `data`, until the agent's `build` has taken it.
+        log: What the agent has made of that, or has from the run of `init`.
     """
 
     def __init__(
-        self, agent: Learner, stage: Stage | EmptyStage, preset: str | None, own: OwnModels
+        self,
+        agent: Learner,
+        stage: Stage | EmptyStage,
+        preset: str | None,
+        own: OwnModels,
+        source: LogSource | None,
     ):
         self.agent, self.stage, self.preset, self.own = agent, stage, preset, own
+        self.source = source
+        self.log: Log | None = None
         self.id = uuid.uuid4().hex
         self.record, self.metrics = Record(), UpdateMetrics()
         self.reward_scale = RewardScale(self.config.num_envs, self.config.discount)
@@ -59,7 +71,8 @@ class Run:
         self.compile_seconds = 0.0
         self.saved_step: int | None = None  # of the newest checkpoint that it has written
         self.callbacks_go_on = True  # from their stored state; not after a `fit` that ended
-        self._ledger, self._stepping = LedgerReport(lambda: stage.ledger), Stepping()
+        self._ledger = LedgerReport(lambda: stage.ledger)
+        self._usual_driver = FixedData() if learns_from_log(self.config) else Stepping()
         self._stack: list[Hook] = []
         self.caller = CallersLoop(self)
         self._form: Any = None
@@ -105,7 +118,7 @@ class Run:
     @property
     def driver(self) -> Driver:
         """The one that the agent set last."""
-        return [self._stepping, *self._held(Driver)][-1]  # type: ignore[type-abstract]
+        return [self._usual_driver, *self._held(Driver)][-1]  # type: ignore[type-abstract]
 
     @property
     def calls_python(self) -> bool:
@@ -264,7 +277,7 @@ class Run:
 
     def parts(self) -> dict[str, Any]:
         own = {"record": self.record, "metrics": self.metrics, "reward_scale": self.reward_scale}
-        own |= {"stack": self._stack, "caller": self.caller}
+        own |= {"stack": self._stack, "caller": self.caller, "log": self.log}
         return own | {"trainable": getattr(self, "changes", None), "envs": self.stage}
 
     def figures(self, evaluation: Evaluation | None = None) -> dict[str, float]:
@@ -304,7 +317,10 @@ class Run:
         values = (x.value if isinstance(x, keras.Variable) else x for x in held)
         weights = list({id(x): x for x in values if isinstance(x, tf.Variable)}.values())
         return Exported(
-            agent.policy, self.details, weights, origin | {"exported_at_step": self.step}
+            agent.policy,
+            self.details,
+            weights,
+            origin | {"exported_at_step": self.step, "discount": self.config.discount},
         )
 
     def export(self, folder: Path) -> None:

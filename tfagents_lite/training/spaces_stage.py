@@ -1,6 +1,7 @@
-"""The stage of an agent that is made from `Spaces` alone, for the caller's own loop."""
+"""The stage of an agent that is made from `Spaces` alone, for a log or the caller's own loop."""
 
 import dataclasses
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from gymnasium.spaces import Dict
@@ -72,6 +73,36 @@ class SpacesStage(EmptyStage):
     def close(self) -> None:
         if self._judge:
             self._judge.close()
+
+
+class LogStage(SpacesStage):
+    """Lets `fit` run on a log, with no environment."""
+
+    @property
+    def envs(self) -> Any:
+        return _NoEnvs(self.spaces)
+
+    def compiling_evaluation(self, *_: Any) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def take_break(self, *_: Any) -> bool:
+        return False
+
+    def _refuse(self, *_: Any) -> Any:
+        raise InputError(
+            "This agent learns from a log, and has no environment. Judge it with tfl.estimate, "
+            "or give it env or eval_env."
+        )
+
+
+@dataclasses.dataclass
+class _NoEnvs:
+    spaces: Spaces
+    num_envs, callback, ledger = 1, None, None
+    compiled = stepping = False
+
+    def raise_fault(self, where: str) -> None:
+        pass
 
 
 def _as_set(spaces: Spaces, config: Config) -> Spaces:

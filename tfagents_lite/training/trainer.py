@@ -146,7 +146,7 @@ class Trainer:
             raise
 
     def _evaluate(self) -> Evaluation | None:
-        if self._config.eval_episodes:
+        if self._config.eval_episodes and self._run.stage.can_evaluate:
             with self._saving_on_fault(), self._stop.abandoning():
                 return self._reporter.evaluate()
         return None

@@ -8,6 +8,7 @@ import numpy as np
 from tfagents_lite.core.actions import flat_mask
 from tfagents_lite.core.entries import without
 from tfagents_lite.core.kinds import integer_bounds
+from tfagents_lite.core.labels import indexed
 from tfagents_lite.core.spaces import MASK, Spaces
 from tfagents_lite.core.words import count_words
 from tfagents_lite.envs.boundary.arrays import as_numbers, fitted, outside
@@ -50,14 +51,16 @@ class ObservationReader:
         self.named = dict(zip(spaces.inputs, arrays, strict=True))
         self._spaces = spaces
         self._refuses_masks = use_mask and not spaces.mask_dtype
-        plain = len(arrays) == 1 and not (spaces.texts or next(iter(spaces.leaves.values())).path)
+        plain = len(arrays) == 1 and not (spaces.spells or next(iter(spaces.leaves.values())).path)
         self._plain_shape = arrays[0].shape[1:] if plain else None
         self._plain_dtype = arrays[0].dtype
         self._floats = [array for array in arrays if array.dtype.kind == "f"]
         self._ranges = [
             (name, *bounds)
             for name, (_, space) in spaces.leaves.items()
-            if (bounds := integer_bounds(space)) and not _implied(space.dtype, *bounds)
+            if (bounds := integer_bounds(space))
+            and not _implied(space.dtype, *bounds)
+            and name not in spaces.labelled
         ]
 
     @classmethod
@@ -109,6 +112,8 @@ class ObservationReader:
             if not isinstance(values[name], str | bytes):
                 raise Fault(f"gave {name} {shown(values[name])}", "Its space says that it is text.")
             values[name] = count_words(values[name])
+        for name, space in self._spaces.labelled.items():
+            values[name] = indexed(name, values[name], space)
         return values
 
     def _find_mask(self, observation: Any, info: Mapping[str, Any]) -> np.ndarray | None:

@@ -1,0 +1,153 @@
+"""A fixed log of steps, and the feeds that draw from it."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lite.buffers.feeds import ReplayFeed, require_room
+from tfagents_lite.configs.base import shared
+from tfagents_lite.configs.offline import OfflineConfig
+from tfagents_lite.core import state
+from tfagents_lite.core.clock import Clock
+from tfagents_lite.core.spaces import Observation, Spaces
+from tfagents_lite.core.state import Arrays
+from tfagents_lite.core.tensors import counter, where_rows
+from tfagents_lite.core.transition import Batch, Transition
+from tfagents_lite.errors import InputError
+
+# What follows a step, unless that is the row of `final` with this number
+GOES_ON, TERMINATED, NOT_KNOWN = -1, -2, -3
+_ROWS_A_DRAW = 64  # of a young replay, lest its few rows be learned by heart
+
+
+class Log:
+    """Holds each observation once: a step leads to the row below, unless `following` says not.
+
+    Checkpoints hold it, once, so a run does not depend on its file.
+    """
+
+    def __init__(self, spaces: Spaces, discount: float, n_step: int = 1):
+        self._spaces, self._discount, self._n_step = spaces, discount, n_step
+        self.arrays: Arrays = {}
+        self._sealed: Arrays = {}
+
+    def __len__(self) -> int:
+        return len(self.arrays.get("reward", ()))
+
+    def fill(self, arrays: Arrays) -> None:
+        """`arrays` is emptied on the way, so that at most one column is held twice."""
+        with tf.device("cpu"):
+            held = {name: tf.constant(arrays.pop(name)) for name in list(arrays)}
+        self.arrays = {name: np.asarray(memoryview(tensor)) for name, tensor in held.items()}
+        self._columns, self._sealed = tf.nest.map_structure(tf.identity, held), {}
+
+    def sample(self, batch_size: int, seed: tf.Tensor) -> Batch:
+        if not len(self):
+            raise InputError(
+                "The checkpoint has lost its log. Start a new run, with init and data."
+            )
+        return self.gather(tf.random.stateless_uniform([batch_size], seed, 0, len(self), tf.int64))
+
+    def gather(self, index: tf.Tensor) -> Batch:
+        """A step whose next observation is not known has no weight."""
+        last, following = index, self._read("following", index)
+        reward, discount = self._read("reward", index), tf.fill(tf.shape(index), self._discount)
+        for _ in range(self._n_step - 1):
+            below = tf.minimum(last + 1, len(self) - 1)
+            further = (following == GOES_ON) & (self._read("following", below) != NOT_KNOWN)
+            reward += tf.where(further, discount * self._read("reward", below), 0.0)
+            last = tf.where(further, below, last)
+            discount = tf.where(further, discount * self._discount, discount)
+            following = self._read("following", last)
+        reached = self.observed(tf.where(following == GOES_ON, last + 1, last))
+        if any(name.startswith("final/") for name in self.arrays):
+            final = self.observed(tf.maximum(following, 0), "final")
+            reached = where_rows(following >= 0, final, reached)
+        return Batch(
+            observation=self.observed(index),
+            action=tf.cast(self._read("action", index), self._spaces.agent_action.dtype),
+            reward=reward,
+            next_observation=reached,
+            discount=tf.where(following == TERMINATED, 0.0, discount),
+            weight=tf.cast(following != NOT_KNOWN, tf.float32),
+            index=index,
+        )
+
+    def observed(self, rows: tf.Tensor, part: str = "observation") -> Observation:
+        """A mask that the log lacks allows every action."""
+        return {
+            name: tf.cast(self._read(f"{part}/{name}", rows), spec.dtype)
+            if f"{part}/{name}" in self.arrays
+            else tf.ones((tf.size(rows), *spec.shape[1:]), spec.dtype)
+            for name, spec in self._spaces.inputs.items()
+        }
+
+    def update_priorities(self, index: Any, td_error: Any) -> None:
+        """A log has none."""
+
+    def snapshot(self) -> Arrays:
+        self._sealed = self._sealed or state.sealed(self.arrays)
+        return self._sealed
+
+    def restore(self, arrays: Arrays) -> None:
+        self.fill(state.unsealed(arrays))
+
+    def _read(self, name: str, rows: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._columns[name], rows)
+
+
+class LogFeed:
+    """Uniform samples of a log, for a driver that steps no environment."""
+
+    def __init__(self, config: OfflineConfig, spaces: Spaces, clock: Clock, log: Log):
+        require_room(config.batch_size, "batch_size", config, spaces)
+        self._size, self._clock, self._log = config.batch_size, clock, log
+
+    @property
+    def buffer(self) -> Log:
+        return self._log
+
+    def next_batch(self) -> Batch:
+        return self._log.sample(self._size, self._clock.update_seed("log"))
+
+    def truncate_episodes(self) -> None:
+        """No episode of an environment is among them."""
+
+
+class MixedFeed(ReplayFeed):
+    """Replay, with `log_share` of each batch from a log (Ball et al., 2023), and more at first.
+
+    Its schedule counts the steps that it was given, since updates on the log may have come before.
+    """
+
+    def __init__(self, config: OfflineConfig, spaces: Spaces, clock: Clock, log: Log):
+        super().__init__(config, spaces, clock)
+        self._log, self._counts = log, {"added": counter(), "drawn": counter()}
+
+    def add(self, transition: Transition) -> None:
+        super().add(transition)
+        self._counts["added"].assign_add(self._config.num_envs)
+
+    def due(self) -> tf.Tensor:
+        config, (added, drawn) = self._config, self._counts.values()
+        bursts = drawn // config.gradient_steps
+        return added >= max(config.learning_starts, 1) + bursts * config.train_every
+
+    def warming_up(self) -> tf.Tensor:
+        return tf.constant(False)
+
+    def next_batch(self) -> Batch:
+        size, own = self._config.batch_size, super().next_batch()
+        self._counts["drawn"].assign_add(tf.cast(self.due(), tf.int64))
+        most = round(size * (1 - shared(self._config, "log_share")))
+        count = tf.minimum(-(-self.buffer.size // _ROWS_A_DRAW), most)
+        logged = self._log.sample(size, self._clock.update_seed("log"))
+        return where_rows(tf.range(size, dtype=tf.int64) < count, own, logged)
+
+    def snapshot(self) -> Arrays:
+        return super().snapshot() | state.snapshot(self._counts)
+
+    def restore(self, arrays: Arrays) -> None:
+        super().restore(arrays)
+        state.restore(self._counts, arrays)

@@ -1,0 +1,93 @@
+"""The settings for learning from a log."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from tfagents_lite.configs.base import Config, ReplayConfig, shared, shares
+from tfagents_lite.configs.settings import setting
+from tfagents_lite.errors import InputError, suggest
+
+# What a log's columns can be named as
+ROLES = (
+    *("observation", "action", "reward", "probability", "episode", "step"),
+    *("terminated", "truncated", "action_mask", "categories"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogConfig(Config):
+    """Settings of agents that can learn from a log, with no environment."""
+
+    # The defaults that differ with a log. A run that goes on from such a run inherits them.
+    OFFLINE: ClassVar[Mapping[str, Any]] = {}
+
+    data: Any = setting(
+        None, "Learn from this log: a CSV, Parquet or .npz file, a run, or a Minari id."
+    )
+    columns: dict[str, Any] = setting(
+        {}, "What the log's columns are, such as action=offer observation=age,plan."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_roles(columns := shared(self, "columns"))
+        if shared(self, "data") is None and columns:
+            raise InputError("columns names those of a log. Give data too.")
+        if shared(self, "data") is not None:
+            _refuse(self, ("episodes", "target_return"), "No episode is played on a log")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfflineConfig(LogConfig, ReplayConfig):
+    """Settings of agents that learn from a log's rewards, and can go on in an environment."""
+
+    OFFLINE = {"log_share": 0.5, "normalize_rewards": True, "batch_size": 256}
+
+    log_share: float = setting(
+        0.0,
+        "Of each batch, how much is from the log of init's run; 0.5 if that had one.",
+        at_least=0,
+        at_most=1,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if shared(self, "log_share") and shared(self, "data") is None and not self.init:
+            raise InputError("log_share needs init, with a run that learned from a log.")
+        if shared(self, "log_share") or shared(self, "data") is not None:
+            unserved = ("prioritized", "hindsight", "recurrent", "atoms", "clip_rewards")
+            _refuse(self, unserved, "This agent learns from a log")
+
+
+def require_roles(columns: Mapping[str, Any]) -> None:
+    for role in columns.keys() - set(ROLES):
+        fix = suggest(role, ROLES) or f" Choose from {', '.join(ROLES)}."
+        raise InputError(f"A log has no kind of column named {role}.{fix}")
+
+
+def learns_from_log(config: Config) -> bool:
+    return shared(config, "data") is not None
+
+
+def names_a_log(config_class: type[Config], settings: Mapping[str, Any]) -> bool:
+    """Whether a run with these settings learns from a log, wholly or in part."""
+    has_data = shares(config_class, "data") and settings.get("data") is not None
+    return has_data or bool(shares(config_class, "log_share") and settings.get("log_share"))
+
+
+def offline_defaults(config_class: type[Config]) -> dict[str, Any]:
+    defaults = config_class.OFFLINE if issubclass(config_class, LogConfig) else {}
+    return {name: value for name, value in defaults.items() if shares(config_class, name)}
+
+
+def carried_on(config_class: type[Config], earlier: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run inherits from the settings of one of its own kind, if that learned from a log."""
+    names = [*offline_defaults(config_class), "discount"] * names_a_log(config_class, earlier)
+    return {name: earlier[name] for name in names if name in earlier and name != "steps"}
+
+
+def _refuse(config: Config, names: Sequence[str], reason: str) -> None:
+    for name in names:
+        if shared(config, name):
+            raise InputError(f"{reason}, so it has no use for {name}. Drop it.")

@@ -1,0 +1,136 @@
+"""Say what each column of a log is: by the user's word, or else by its name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tfagents_lite.core.spaces import MASK
+from tfagents_lite.core.tables import key_of, listed
+from tfagents_lite.data.tables import Table, as_typed
+from tfagents_lite.errors import InputError, suggest
+
+# The usual names of the roles that have one column, the preferred first
+NAMES = {
+    "episode": ("episode", "episode_id", "ep", "trajectory"),
+    "step": ("step", "t", "timestep"),
+    "reward": ("reward", "rewards"),
+    "terminated": ("terminated", "terminations", "terminal", "terminals", "done", "dones"),
+    "truncated": ("truncated", "truncations", "timeout", "timeouts"),
+    "probability": (
+        *("probability", "propensity", "propensity_score", "pscore", "prob"),
+        *("action_probability", "action_prob"),
+    ),
+}
+REMARKS = re.compile(r"(note|remark|comment)s?(_?\d+)?|date(_?time)?")
+_PASSED_OVER = re.compile(rf"return|done|dones|timestamp|time|next_.*|{REMARKS.pattern}")
+_SYNONYMS = {"observation": {"obs", "observations"}, "action": {"actions"}}
+
+Roles = dict[str, list[int]]
+
+
+def roles_of(table: Table, named: Mapping[str, Any]) -> Roles:
+    """The positions of each role's columns. `next` has those of the next observation and mask."""
+    roles = {role: _positions(table, role, names) for role, names in named.items()}
+    taken = {i for role, columns in roles.items() if role != "categories" for i in columns}
+    free = {i: key for i, key in enumerate(table.keys) if i not in taken}
+    if table.keys[0] in ("", "index", "unnamed_0"):  # the row labels of pandas or R
+        free.pop(0, None)
+    for role, names in NAMES.items():
+        among = dict(enumerate(table.keys)) if role == "step" else free  # it may be observed too
+        roles.setdefault(role, _first_named(table, among, names))
+        if len(roles[role]) > 1:
+            raise InputError(f"{role} must name one column, got {len(roles[role])}.")
+        free = {i: key for i, key in free.items() if i not in roles[role]}
+    for role in (MASK, "action"):
+        roles.setdefault(role, columns_named(role, free))
+        free = {i: key for i, key in free.items() if i not in roles[role]}
+    if not roles["action"]:
+        raise missing_column(table.rows.source, "action", table.header)
+    rest = (i for i, key in free.items() if not _PASSED_OVER.fullmatch(key))
+    roles.setdefault("observation", [i for i in rest if table.kind(i) != "times"])
+    roles.setdefault("categories", [])
+    _require_distinct(table, roles)
+    return roles | {"next": _next_columns(table, free, roles["observation"], roles[MASK])}
+
+
+def missing_column(source: str, role: str, header: Sequence[str]) -> InputError:
+    return InputError(
+        f"{source} has no column named {role}. It has {listed(header)}. Say which one it is, "
+        f'with --columns {role}=NAME or {role}="NAME".'
+    )
+
+
+def columns_named(name: str, keys: Mapping[int, str]) -> list[int]:
+    """Those that make up one array, such as action_0 and action_1, or action_x and action_y."""
+    stems = {key_of(name), key_of(name).removeprefix("observation_")} - set("0123456789")
+    stems |= _SYNONYMS.get(name, set())
+    pattern = re.compile(rf"({'|'.join(stems)})((_?\d+)*)")
+    if numbered := {i: m[2] for i, key in keys.items() if (m := pattern.fullmatch(key))}:
+        return sorted(numbered, key=lambda i: list(map(int, re.findall(r"\d+", numbered[i]))))
+    prefixes = tuple(f"{stem}_" for stem in stems)
+    named = [i for i, key in keys.items() if key.startswith(prefixes)]
+    return _in_order_of_axes([i for i in named if name == MASK or MASK not in keys[i]], keys)
+
+
+def _in_order_of_axes(columns: list[int], keys: Mapping[int, str]) -> list[int]:
+    """Names that differ only in a last x, y, z or number take each other's places, in order."""
+    groups, ranks = defaultdict(list), {}
+    for column in columns:
+        parts = re.fullmatch(r"(.*)((?<!\d)\d+|[xyz](?![a-z]))(.*)", keys[column])
+        before, axis, after = parts.groups() if parts else (keys[column], "", "")
+        groups[before, axis.isdigit(), after].append(column)
+        ranks[column] = (len(axis), axis)
+    moved: dict[int, int] = {}
+    for group in groups.values():
+        moved |= dict(zip(group, sorted(group, key=ranks.__getitem__), strict=True))
+    return [moved[column] for column in columns]
+
+
+def _positions(table: Table, role: str, names: Any) -> list[int]:
+    """Of a list of names, or of one text with commas between them. "none" names no column."""
+    if not isinstance(names, list | tuple):
+        whole = key_of(as_typed(names)) in table.keys and "," in "".join(table.header)
+        names = [names] if whole else str(names).split(",")
+    keys, positions = dict(enumerate(table.keys)), []
+    for name in (as_typed(name).strip() for name in names):
+        exact = [table.header.index(name)] if table.header.count(name) == 1 else []
+        found = exact or _first_named(table, keys, [key_of(name)])
+        if not found and name.lower() != "none":
+            fix = suggest(name, table.header) or f" It has {listed(table.header)}."
+            raise InputError(f"{table.rows.source} has no column {name} for the {role}.{fix}")
+        positions += found
+    return positions
+
+
+def _first_named(table: Table, keys: Mapping[int, str], names: Sequence[str]) -> list[int]:
+    for name in names:
+        found = [i for i, key in keys.items() if key == name]
+        if len(found) > 1:
+            raise InputError(f"{table.rows.source} has two columns named {name}. Rename one.")
+        if found:
+            return found
+    return []
+
+
+def _require_distinct(table: Table, roles: Roles) -> None:
+    seen: dict[str, str] = {}
+    for role in ("action", "reward", "probability", "observation"):
+        for name in (table.header[i] for i in roles[role]):
+            if name in seen:
+                problem = (
+                    "two columns named" if seen[name] == role else f"as {seen[name]} and {role}"
+                )
+                raise InputError(f"{table.rows.source} has {problem} {name}. Rename or drop one.")
+            seen[name] = role
+
+
+def _next_columns(
+    table: Table, keys: Mapping[int, str], observation: list[int], mask: list[int]
+) -> list[int]:
+    """One for each of the observation's columns, or none. The mask's follow, if it has them."""
+    places = {key.removeprefix("next_"): i for i, key in keys.items() if key.startswith("next_")}
+    seen, legal = ([places.get(table.keys[i]) for i in part] for part in (observation, mask))
+    if None in seen:
+        return []
+    return [i for i in (seen if None in legal else seen + legal) if i is not None]

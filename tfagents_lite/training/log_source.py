@@ -1,0 +1,47 @@
+"""The setting `data`, between an agent's constructor and its `build`."""
+
+from typing import Any
+
+import pandas as pd
+
+from tfagents_lite.configs.base import Config, shares
+from tfagents_lite.configs.settings import read_settings
+from tfagents_lite.core.spaces import Spaces
+from tfagents_lite.data.dataset import Dataset, name_of_source
+from tfagents_lite.data.demonstrations import Demonstrations
+from tfagents_lite.errors import InputError
+
+
+class LogSource:
+    """It is read when it is first needed, which is after the settings have been checked."""
+
+    def __init__(self, source: Any, columns: dict[str, Any]):
+        self._source, self._columns = source, columns
+
+    @classmethod
+    def among(
+        cls, config_class: type[Config], settings: dict[str, Any], env: object
+    ) -> "LogSource | None":
+        """In `settings`, what a run can store takes its place."""
+        if isinstance(env, Dataset | Demonstrations | pd.DataFrame):
+            raise InputError("That is a log, and no environment. Give it as data=.")
+        source = settings.get("data")
+        if source is None or not shares(config_class, "data"):
+            return None
+        columns = read_settings(config_class, {"columns": settings.get("columns") or {}})["columns"]
+        settings["data"] = name_of_source(source)
+        settings["columns"] = source._named if isinstance(source, Dataset) else columns
+        return cls(source, columns)
+
+    @property
+    def spaces(self) -> Spaces:
+        return self._read().spaces
+
+    def take(self) -> Dataset:
+        """Once. Nothing here holds on to it, so that a large one can be freed."""
+        data, self._source = self._read(), None
+        return data
+
+    def _read(self) -> Dataset:
+        self._source, self._columns = Dataset.load(self._source, **self._columns), {}
+        return self._source
