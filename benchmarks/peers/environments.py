@@ -19,7 +19,7 @@ PACKAGES = {
     "sbx": [TORCH, "sbx-rl==0.28.0", ML_DTYPES, *MUJOCO],
     "rejax": ["rejax==0.1.3", "gymnax==0.0.9", "jax==0.6.2", "flax<0.11", ML_DTYPES],
     "d3rlpy": [TORCH, "d3rlpy==2.8.1", "mujoco==4.2.0", "imageio"],
-    "vowpalwabbit": ["vowpalwabbit", "numpy"],
+    "vowpalwabbit": ["vowpalwabbit==9.11.9", "numpy"],
     "scfocus": [TORCH, "scfocus==0.0.5"],
 }
 

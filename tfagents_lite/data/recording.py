@@ -163,6 +163,4 @@ def _player(env: gym.Env, policy: Demonstrator, deterministic: bool) -> Player:
         chances = policy.details(observation, **given).get("probabilities")  # type: ignore[attr-defined]
         return action, {} if chances is None else {"probability": chances[action - space.start]}
 
-    return action
-
     return act
