@@ -18,12 +18,12 @@ import keras
 import pandas as pd
 from packages import command
 from peers import environments
+from stored import Results
 
 import tfagents_lite as tfl
 
 ROOT = Path(__file__).resolve().parent.parent
-RESULTS = ROOT / "benchmarks" / "results" / "offline.csv"
-COLUMNS = ["log", "who", "seed", "minutes", "return", "updates"]
+RESULTS = Results("offline.csv", "log who seed minutes return updates")
 MIDDLING = {"Hopper-v5": 1_400, "HalfCheetah-v5": 4_500}  # about where D4RL's medium policies are
 LOGS = [f"{task}-{kind}" for task in MIDDLING for kind in ("medium", "replay")]
 MEDIUM_STEPS, PEER_MINUTES = 300_000, 10
@@ -73,10 +73,6 @@ def theirs(task: str, file: Path, seed: int) -> tuple[float, float, int]:
     return PEER_MINUTES, float(lines[-1][2]), int(lines[-1][3])
 
 
-def stored() -> pd.DataFrame:
-    return pd.read_csv(RESULTS) if RESULTS.exists() else pd.DataFrame(columns=COLUMNS)
-
-
 def add_run(log: str, who: str, seed: int, folder: Path) -> None:
     task, file = log.rpartition("-")[0], folder / f"{log}.npz"
     if not file.exists():
@@ -85,13 +81,11 @@ def add_run(log: str, who: str, seed: int, folder: Path) -> None:
         result = ours(who, task, file, seed)
     else:
         result = logged(file) if who == "log" else theirs(task, file, seed)
-    row = pd.DataFrame([(log, who, seed, *result)], columns=COLUMNS)
-    RESULTS.parent.mkdir(exist_ok=True)
-    row.round(2).to_csv(RESULTS, mode="a", header=not RESULTS.exists(), index=False)
+    RESULTS.add([(log, who, seed, *result)])
 
 
 def report() -> None:
-    results, everyone = stored(), ["log", *OURS, "d3rlpy"]
+    results, everyone = RESULTS.read(), ["log", *OURS, "d3rlpy"]
     print(f"| log | {' | '.join(everyone)} |\n{'|---' * 6}|")
     for log, runs in results.groupby("log"):
         scores = (runs.loc[runs["who"] == who, "return"] for who in everyone)
@@ -112,7 +106,7 @@ def main() -> None:
     runs = itertools.product(arguments.seeds, arguments.who, arguments.logs)
     for seed, who, log in () if arguments.report else runs:
         seed = 0 if who == "log" else seed
-        if [log, who, seed] not in stored()[COLUMNS[:3]].to_numpy().tolist():
+        if RESULTS.lacks(log, who, seed):
             add_run(log, who, seed, arguments.folder.resolve())
     report()
 

@@ -29,6 +29,8 @@ from .envs.wrappers.frames import Frames as Frames
 from .envs.wrappers.sparse import SparseReward as SparseReward
 from .errors import InputError as InputError
 from .errors import TrainingError as TrainingError
+from .estimates.estimate import estimate as estimate
+from .estimates.result import Estimate as Estimate
 from .experiments.comparison import compare as compare
 from .experiments.comparison import learning_curves as learning_curves
 from .experiments.plots import plot as plot

@@ -1,5 +1,6 @@
 """A fixed log of steps, and the feeds that draw from it."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,14 @@ from tfagents_lite.errors import InputError
 # What follows a step, unless that is the row of `final` with this number
 GOES_ON, TERMINATED, NOT_KNOWN = -1, -2, -3
 _ROWS_A_DRAW = 64  # of a young replay, lest its few rows be learned by heart
+
+
+def fingerprint(arrays: Arrays, rows: int) -> dict[str, int]:
+    """By which to know a log's first rows again."""
+    checksum = 0
+    for values in (arrays["reward"], *state.within(arrays, "observation").values()):
+        checksum ^= zlib.crc32(np.ascontiguousarray(values[:rows]))
+    return {"rows": len(arrays["reward"][:rows]), "checksum": checksum}
 
 
 class Log:

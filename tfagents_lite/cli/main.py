@@ -13,7 +13,8 @@ from tfagents_lite.errors import InputError, TrainingError, suggest
 COMMANDS = {
     "train": "Train an agent, or go on with a run.",
     "eval": "Play a trained policy and report its return.",
-    "record": "Record demonstrations to clone.",
+    "estimate": "Estimate a policy's value from a log.",
+    "record": "Record episodes, to clone or to learn from.",
     "focus": "Find the branches of a single-cell embedding.",
     "plot": "Draw one run's learning curve.",
     "export": "Write a policy for TensorFlow Serving or LiteRT.",

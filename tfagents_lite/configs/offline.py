@@ -13,6 +13,7 @@ ROLES = (
     *("observation", "action", "reward", "probability", "episode", "step"),
     *("terminated", "truncated", "action_mask", "categories"),
 )
+METHODS = ("doubly-robust", "self-normalized", "ips", "fitted-q")  # of estimates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,9 +51,14 @@ class OfflineConfig(LogConfig, ReplayConfig):
         at_least=0,
         at_most=1,
     )
+    holdout: float = setting(
+        0.0, "Share of the log, at its end, to keep for estimate.", at_least=0, at_most=0.9
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if shared(self, "holdout") and shared(self, "data") is None:
+            raise InputError("holdout is a share of a log. Give data too.")
         if shared(self, "log_share") and shared(self, "data") is None and not self.init:
             raise InputError("log_share needs init, with a run that learned from a log.")
         if shared(self, "log_share") or shared(self, "data") is not None:

@@ -29,6 +29,10 @@ _SYNONYMS = {"observation": {"obs", "observations"}, "action": {"actions"}}
 Roles = dict[str, list[int]]
 
 
+class UnknownColumn(InputError):
+    role = ""  # for which it was named
+
+
 def roles_of(table: Table, named: Mapping[str, Any]) -> Roles:
     """The positions of each role's columns. `next` has those of the next observation and mask."""
     roles = {role: _positions(table, role, names) for role, names in named.items()}
@@ -98,7 +102,9 @@ def _positions(table: Table, role: str, names: Any) -> list[int]:
         found = exact or _first_named(table, keys, [key_of(name)])
         if not found and name.lower() != "none":
             fix = suggest(name, table.header) or f" It has {listed(table.header)}."
-            raise InputError(f"{table.rows.source} has no column {name} for the {role}.{fix}")
+            error = UnknownColumn(f"{table.rows.source} has no column {name} for the {role}.{fix}")
+            error.role = role
+            raise error
         positions += found
     return positions
 

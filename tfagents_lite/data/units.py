@@ -133,8 +133,17 @@ class Units:
             )
 
 
-def transitions_of(data: Dataset, spaces: Spaces, *, strict: bool = True) -> Arrays:
-    """The arrays that a `Log` holds."""
+def transitions_of(
+    data: Dataset, spaces: Spaces, holdout: float = 0.0, *, strict: bool = True
+) -> Arrays:
+    """The arrays that a `Log` holds, less the last `holdout` of the episodes."""
+    arrays, rows = _transitions(data, spaces, strict), max(round((1 - holdout) * data.episodes), 1)
+    if "episode" in data.columns:
+        rows = int(np.searchsorted(data.columns["episode"], np.int32(rows)))
+    return {name: x if name.startswith("final/") else x[:rows] for name, x in arrays.items()}
+
+
+def _transitions(data: Dataset, spaces: Spaces, strict: bool) -> Arrays:
     reward, units = column(data, "reward"), Units(data.columns, spaces, data._rows, strict=strict)
     observed, following = units.observation(), np.full(data.steps, TERMINATED, np.int32)
     arrays = {f"observation/{name}": values for name, values in observed.items()}

@@ -38,7 +38,7 @@ def log_of(agent: Learner) -> Log:
         raise InputError("A log holds single observations. Drop frame_stack, or log the stacks.")
     run.log = Log(agent.spaces, config.discount, config.n_step)
     if run.source:
-        run.log.fill(transitions_of(run.source.take(), agent.spaces))
+        run.log.fill(transitions_of(run.source.take(), agent.spaces, shared(config, "holdout")))
         rewards = run.log.arrays["reward"]
         run.reward_scale.fix(
             np.sqrt(np.einsum("i,i", rewards, rewards, dtype=float) / len(rewards))

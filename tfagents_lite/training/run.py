@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import keras
 import tensorflow as tf
 
-from tfagents_lite.buffers.log import Log
+from tfagents_lite.buffers.log import Log, fingerprint
 from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config, shared
 from tfagents_lite.configs.offline import learns_from_log
@@ -316,12 +316,16 @@ class Run:
         held = [*agent.policy.variables, *(leaf for _, leaf in state.leaves(self.models()))]
         values = (x.value if isinstance(x, keras.Variable) else x for x in held)
         weights = list({id(x): x for x in values if isinstance(x, tf.Variable)}.values())
-        return Exported(
-            agent.policy,
-            self.details,
-            weights,
-            origin | {"exported_at_step": self.step, "discount": self.config.discount},
-        )
+        origin |= {"exported_at_step": self.step, **self._for_estimates()}
+        return Exported(agent.policy, self.details, weights, origin)
+
+    def _for_estimates(self) -> dict[str, Any]:
+        known = {
+            "columns": shared(self.config, "columns") if learns_from_log(self.config) else None,
+            "log": fingerprint(self.log.arrays, len(self.log)) if self.log else None,
+        }
+        discount = 0.0 if self.agent.single_decisions else self.config.discount
+        return {"discount": discount} | {name: x for name, x in known.items() if x}
 
     def export(self, folder: Path) -> None:
         self.agent.export(folder)

@@ -1,0 +1,107 @@
+"""The value of single decisions, by importance weighting (Dudík et al., 2011)."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from tfagents_lite.estimates.result import Estimate, Z, bound, effective_samples, too_few
+
+_MOST_FITTED_ROWS = _ROWS_AT_ONCE = 100_000
+_LOWEST_CHANCE = 0.02  # that is believed of an estimated probability
+_SURE = 3.5  # standard errors by which the mean weight must miss 1, lest chance raise an alarm
+_FEW_REWARDS, _FEWEST_REWARDS = 100, 10
+
+Features = Callable[[np.ndarray], np.ndarray]  # of these rows
+
+
+def weighted(
+    method: str, reward: np.ndarray, weight: np.ndarray, features: Features, untried: float
+) -> Estimate:
+    """`weight` is the policy's probability of each logged action over the logging policy's.
+
+    `untried` is the share of the policy's actions that stand nowhere in the log.
+    """
+    lowest, highest, logged = float(reward.min()), float(reward.max()), float(reward.mean())
+    samples = effective_samples(weight)
+    doubts = too_few(samples)
+    if untried:
+        doubts.append(f"In {untried:.1%} of rows, the policy's action is one that was never tried.")
+    if not samples:
+        return Estimate(math.nan, lowest, highest, 0.0, doubts, False, method, logged)
+    usual_weight = weight @ weight / weight.sum()
+
+    def interval(baseline: Any) -> tuple[float, float, float]:
+        """Any baseline leaves the mean as it is, since the weights average 1."""
+        terms, centre = baseline + weight * (reward - baseline), np.mean(baseline)
+        centre = terms.mean() if method == "ips" else centre
+        low = bound(terms, usual_weight * min(lowest - centre, 0), -Z)
+        return float(terms.mean()), low, bound(terms, usual_weight * max(highest - centre, 0), Z)
+
+    if method == "doubly-robust":
+        value, low, high = interval(cross_fitted(features, reward, weight > 0))
+    elif method == "self-normalized":
+        value, *ends = interval(weight @ reward / weight.sum())
+        low, high = (value + (end - value) / weight.mean() for end in ends)
+    else:
+        value, low, high = interval(0.0)
+
+    if is_short := bound(weight, usual_weight, _SURE) < 1 and not untried:
+        doubts.append(
+            f"The weights average {weight.mean():.2f} in place of 1: in some situations the "
+            "policy's action was never tried, or the logged probabilities are too high."
+        )
+    elif bound(weight, 0, -_SURE) > 1 + 1e-6:
+        doubts.append(
+            f"The weights average {weight.mean():.2f} in place of 1, so the logged probabilities "
+            "are too low. Each must be that of the action that was taken."
+        )
+    if untried or is_short:  # what was not tried may pay anything
+        low, high = min(low, interval(lowest)[1]), max(high, interval(highest)[2])
+    if method != "ips":  # which alone may lie outside the rewards
+        value = min(max(value, lowest), highest)
+    low, high = min(max(low, lowest), value), max(min(high, highest), value)
+    remarks, decisive = _of_rare_rewards(reward, weight)
+    conclusive = decisive and not doubts
+    return Estimate(value, low, high, samples, doubts + remarks, conclusive, method, logged)
+
+
+def estimated_weights(matches: np.ndarray, features: Features) -> np.ndarray:
+    """Without logged probabilities: from how often the log took the policy's action in such rows."""
+    chances = cross_fitted(features, matches.astype(float), np.ones_like(matches))
+    return matches / np.clip(chances, min(_LOWEST_CHANCE, max(matches.mean(), 1e-9) / 4), 1)
+
+
+def cross_fitted(features: Features, target: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Each row's prediction by a model that was fitted to the `known` rows of the other half."""
+    predicted = np.zeros(len(target))
+    halves = np.array_split(np.random.default_rng(0).permutation(len(target)), 2)
+    for own, other in (halves, halves[::-1]):
+        if len(fitted := other[known[other]][:_MOST_FITTED_ROWS]) < 2:
+            predicted[own] = target[other].mean() if len(other) else 0
+            continue
+        leaf = max(20, round(math.sqrt(len(fitted))))
+        model = HistGradientBoostingRegressor(
+            max_iter=40, max_depth=4, min_samples_leaf=leaf, early_stopping=False, random_state=0
+        ).fit(features(fitted), target[fitted])
+        for rows in np.array_split(np.sort(own), 1 + len(own) // _ROWS_AT_ONCE):
+            predicted[rows] = model.predict(features(rows))
+    return predicted
+
+
+def _of_rare_rewards(reward: np.ndarray, weight: np.ndarray) -> tuple[list[str], bool]:
+    """A warning where nearly all rewards are the same, and whether the others suffice."""
+    usual = float(np.median(reward))
+    rare = reward != usual
+    if not rare.any():
+        return [f"Every reward is {usual:g}, so the log shows no difference between actions."], False
+    count, effective = np.count_nonzero(weight[rare]), effective_samples(weight[rare])
+    if rare.mean() > 0.1 or effective >= _FEW_REWARDS:
+        return [], True
+    warning = (
+        f"Only {rare.sum():,} of {len(reward):,} rewards are not {usual:g}. The estimate rests on "
+        f"{count:,} of those, which by their weights count as {effective:.0f}."
+    )
+    return [warning], usual > reward.min() or effective >= _FEWEST_REWARDS
