@@ -1,0 +1,131 @@
+"""How often the 95% intervals of `tfl.estimate` cover a known value, and a real log's estimate.
+
+    python benchmarks/estimates.py [WORLD ...] [--logs 200] [--first-seed 0]
+    python benchmarks/estimates.py --open-bandit FOLDER
+
+FOLDER is dataset/obd in the package obp (pip download obp --no-deps): the sample of the Open Bandit
+Dataset, by Saito, Aihara, Matsutani and Narita of ZOZO, Inc.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+import tfagents_lite as tfl
+
+ARMS, DISCOUNT = 5, 0.9
+EFFECTS = np.random.default_rng(0).normal(size=(3, ARMS))
+
+
+class Decisions:
+    """Five arms, whose pay is not linear in the context. The logger leans away from the policy."""
+
+    methods = ("ips", "self-normalized", "doubly-robust")
+
+    def __init__(self, rows: int, clicks: float | None = None, logs_probability: bool = True):
+        self._rows, self._clicks, self._logs_probability = rows, clicks, logs_probability
+        contexts = np.random.default_rng(0).normal(size=(2_000_000, 3))
+        self.value = self._means(contexts)[np.arange(len(contexts)), self.policy(contexts)].mean()
+
+    def policy(self, context: np.ndarray) -> np.ndarray:
+        return np.argmax(context @ EFFECTS, axis=-1)
+
+    def log(self, random: np.random.Generator) -> dict:
+        contexts, rows = random.normal(size=(self._rows, 3)), np.arange(self._rows)
+        chances = 0.2 / ARMS + 0.8 * softmax(contexts @ EFFECTS[::-1], axis=1)
+        action = np.argmax(chances / random.exponential(size=chances.shape), axis=1)
+        mean = self._means(contexts)[rows, action]
+        reward = random.binomial(1, mean) if self._clicks else random.normal(mean)
+        known = {"probability": chances[rows, action]} if self._logs_probability else {}
+        return {"observation": contexts, "action": action, "reward": reward} | known
+
+    def _means(self, contexts: np.ndarray) -> np.ndarray:
+        scores = np.tanh(contexts @ EFFECTS) + contexts[:, :1] ** 2 / 2
+        return self._clicks * expit(scores) if self._clicks else scores
+
+
+class Episodes:
+    """A store that each step fills or drains, and which may close. The logger acts at random."""
+
+    methods = ("fitted-q",)
+
+    def __init__(self, whole_levels: bool):
+        self._whole_levels = whole_levels
+        played = self._play(np.random.default_rng(0), 400_000, 100, self.policy)
+        self.value = sum(DISCOUNT**t * x["reward"].sum() for t, x in enumerate(played)) / 400_000
+
+    def policy(self, level: np.ndarray) -> np.ndarray:
+        return np.int64(level < 3.5)
+
+    def log(self, random: np.random.Generator) -> dict:
+        played = list(self._play(random, 200, 15, lambda x: random.integers(2, size=len(x))))
+        return {name: np.concatenate([step[name] for step in played]) for name in played[0]}
+
+    def _play(self, random: np.random.Generator, episodes: int, steps: int, policy):
+        episode, level = np.arange(episodes), np.float32(random.integers(3, size=episodes))
+        for _ in range(steps):
+            action = policy(level)
+            after = np.clip(level + 2 * action - 1 + random.normal(0, 0.6, len(level)), 0, 6)
+            after = np.float32(after.round() if self._whole_levels else after)
+            reward = random.normal(np.sin(level / 2) - 0.3 * action, 0.5)
+            closed = random.random(len(level)) < 0.02 * (1 + action)
+            yield {
+                **{"episode": episode, "observation": level, "action": action, "reward": reward},
+                **{"next_observation": after, "terminated": closed},
+            }
+            episode, level = episode[~closed], after[~closed]
+
+
+WORLDS = {
+    "amounts": lambda: Decisions(2_000),
+    "clicks": lambda: Decisions(2_000, clicks=0.5),
+    "rare-clicks": lambda: Decisions(4_000, clicks=0.03),
+    "no-probability": lambda: Decisions(2_000, logs_probability=False),
+    "episodes-table": lambda: Episodes(whole_levels=True),
+    "episodes-numbers": lambda: Episodes(whole_levels=False),
+}
+
+
+def coverage(name: str, seeds: range) -> None:
+    world = WORLDS[name]()
+    logs = [tfl.Dataset(world.log(np.random.default_rng([1, seed]))) for seed in seeds]
+    for method in world.methods:
+        found = pd.DataFrame(
+            tfl.estimate(world.policy, log, method=method, discount=DISCOUNT) for log in logs
+        )
+        covered = ((found["low"] <= world.value) & (world.value <= found["high"])).mean()
+        figures = (world.value, found["value"].mean(), (found["high"] - found["low"]).mean())
+        cells = " | ".join(f"{x:.3g}" for x in figures)
+        told = found["conclusive"].mean()
+        print(f"| {name} | {method} | {covered:.1%} | {cells} | {told:.0%} |", flush=True)
+
+
+def open_bandit(folder: Path) -> None:
+    observation = ["position", *(f"user_feature_{i}" for i in range(4))]
+    columns = {"action": "item_id", "reward": "click", "observation": observation}
+    for campaign in ("all", "men", "women"):
+        thompson, uniform = (folder / x / campaign / f"{campaign}.csv" for x in ("bts", "random"))
+        for title, file in (("Thompson sampling", thompson), ("the uniform policy", uniform)):
+            print(f"\n{campaign}: the uniform policy, from the log of {title}")
+            print(tfl.estimate("uniform", file, columns=columns))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("worlds", nargs="*", metavar="WORLD", default=list(WORLDS))
+    parser.add_argument("--logs", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--open-bandit", metavar="FOLDER", type=Path)
+    arguments = parser.parse_args()
+    if arguments.open_bandit:
+        return open_bandit(arguments.open_bandit)
+    print("| log | method | covered | truth | mean estimate | width | conclusive |\n" + "|---" * 7 + "|")
+    for name in arguments.worlds:
+        coverage(name, range(arguments.first_seed, arguments.first_seed + arguments.logs))
+
+
+if __name__ == "__main__":
+    main()
