@@ -68,6 +68,8 @@ COMPILED = [
     ("ActorCritic", "discrete", "multi-discrete"),
     ("PPO", "text and grid", "mixed"),
     ("PQN", "text and grid", "choices"),
+    ("IQL", "dict", "mixed"),
+    ("Bandit", "tuple", "discrete"),
 ]
 UNCOMPILED = [
     *(("DQN", observation, "discrete") for observation in OBSERVATIONS if observation != "dict"),
@@ -92,6 +94,8 @@ UNCOMPILED = [
     ("Reinforce", "tuple", "discrete"),
     ("ActorCritic", "dict", "box"),
     ("ActorCritic", "multi-discrete", "float64 box"),
+    ("IQL", "text and grid", "unbounded box"),
+    ("Bandit", "dict", "discrete"),
 ]
 REFUSED = [(name, action) for name in AGENTS for action in ACTIONS if action not in SERVED[name]]
 
@@ -101,7 +105,10 @@ def test_trains_saves_loads_and_exports_with_equal_actions(name, observation, ac
     def make():
         return Anything(OBSERVATIONS[observation], ACTIONS[action])
 
-    agent = small(name, make, jit_compile=(name, observation, action) in COMPILED)
+    settings = {"jit_compile": (name, observation, action) in COMPILED}
+    if name == "IQL":  # on a log
+        settings["data"] = tfl.record(make, lambda _: ACTIONS[action].sample(), episodes=3)
+    agent = small(name, make, **settings)
     untrained = agent.policy.network.get_weights()[0]
     agent.fit(33, verbose=False)
     assert not np.array_equal(agent.policy.network.get_weights()[0], untrained)

@@ -1,15 +1,19 @@
 """A table as people save it. pandas reads the columns that are asked for, some rows at a time."""
 
+import contextlib
 import csv
 import io
 import re
+import shutil
+import tempfile
+import weakref
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from statistics import mode
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn, TextIO
 
 import numpy as np
 
@@ -28,7 +32,7 @@ from tfagents_lite.core.table_layout import (
 from tfagents_lite.errors import InputError
 
 LARGEST_TABLE = 2**29  # bytes
-_CELLS_AT_ONCE = 2**16
+_CELLS_AT_ONCE, _LONGEST_LINE = 2**16, 2**24
 
 
 def read_table(path: Path) -> "TextTable":
@@ -55,9 +59,14 @@ def listed(items: Sequence[object], most: int = 12) -> str:
 
 
 class TextTable:
-    """With `notes`, a row may end early, and what follows its end goes into one more column."""
+    """With `notes`, a row may end early, and what follows its end goes into one more column.
 
-    def __init__(self, path: Path, data: bytes, *, notes: bool = False):
+    With a `stream` of the whole text, `data` is only its start, and the rows are kept on disk.
+    """
+
+    def __init__(
+        self, path: Path, data: bytes, *, notes: bool = False, stream: TextIO | None = None
+    ):
         if b"\0" in data:
             raise InputError(f"{path} is not a text table. Save it as CSV.")
         self.path, self.lines = path, array("I")  # the line on which each row begins
@@ -68,10 +77,12 @@ class TextTable:
         header, start = find_header(top)
         body = [row.cells for row in top if row.line >= start and not row.is_comment]
         self.header = _names(header, body, notes)
-        self._body = self._keep_data(lines_of(data, found), header, start, notes)
+        self._body = _Body(on_disk=bool(stream))
+        with self._body.writing() as kept:
+            self._keep_data(lines_of(stream or data, found), kept, header, start, notes)
         self.header += [""] * (notes and bool(self.header))
         self.keys = list(map(key_of, self.header))
-        firsts = (map(str.strip, cells) for cells in islice(self._rows_from(0), len(body)))
+        firsts = (map(str.strip, cells) for cells in islice(self._rows_of(self._body.open()), len(body)))
         self.samples = list(zip(*firsts, strict=False))[: len(self.header)]  # each column's top
         self._notation = Notation(self.samples, separator)
         if len(self) > 1 and self._ends_in_totals():
@@ -154,14 +165,18 @@ class TextTable:
         )
 
     def _keep_data(
-        self, lines: Iterator[tuple[int, str]], header: Row | None, start: int, notes: bool
-    ) -> bytes:
+        self,
+        lines: Iterator[tuple[int, str]],
+        kept: TextIO,
+        header: Row | None,
+        start: int,
+        notes: bool,
+    ) -> None:
         """The rows of data alone. pandas would pad a short one, and lose count of the lines."""
         mark, width = self._separator, len(self.header)
         cell, end = f'(?: *+"[^"]*+")?+[^"{mark}]*+', mark * notes + "\n"
         shape = rf'(?=[\s"{mark}]*+[^#]){cell}(?:[{mark}]{cell}){{{width - 1}}}+[ {mark}]*'
         is_regular, heading = re.compile(shape).fullmatch, header and header.text.replace('"', "")
-        kept = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
         for number, line in lines:
             is_heading = line.replace('"', "") == heading
             if number >= start and not is_heading and is_regular(line):
@@ -180,11 +195,10 @@ class TextTable:
                 cells = (row.cells + [""] * width)[:width] + [rest] * notes
                 csv.writer(kept, delimiter=mark).writerow(cells)
             self.lines.append(number)
-        return kept.detach().getvalue()
 
-    def _rows_from(self, offset: int) -> Iterator[list[str]]:
-        text = io.TextIOWrapper(io.BytesIO(self._body[offset:]), "utf-8")
-        return csv.reader(text, delimiter=self._separator, skipinitialspace=True)
+    def _rows_of(self, data: BinaryIO) -> Iterator[list[str]]:
+        with io.TextIOWrapper(data, "utf-8") as text:
+            yield from csv.reader(text, delimiter=self._separator, skipinitialspace=True)
 
     def _chunks(self, columns: Sequence[int], **options: Any) -> Iterator[Any]:
         import pandas as pd
@@ -199,11 +213,12 @@ class TextTable:
                 "chunksize": rows,
                 "low_memory": False,
             }
-            yield from (x[list(columns)] for x in pd.read_csv(io.BytesIO(self._body), **options))
+            with self._body.open() as data:
+                yield from (x[list(columns)] for x in pd.read_csv(data, **options))
 
     def _ends_in_totals(self) -> bool:
         """A last row that is named so, unless it reads like any other: a cell's id may be sum."""
-        cells = next(self._rows_from(self._body.rfind(b"\n", 0, -1) + 1))
+        cells = next(self._rows_of(io.BytesIO(self._body.last_line())))
         label = next((i for i, cell in enumerate(cells) if cell), 0)
         if key_of(cells[label]) not in ("total", "totals", "sum", "grand_total"):
             return False
@@ -215,6 +230,32 @@ class TextTable:
         if NUMBER.fullmatch(self.samples[label][0]) or any(abs(last) > 3 * abs(above).max(0)):
             self.refuse(label, len(self) - 1, "a row of data, or totals that add up")
         return False
+
+
+class _Body:
+    """A table's rows of data, to be read many times."""
+
+    def __init__(self, on_disk: bool):
+        self._bytes, self._file = b"", Path(tempfile.mkdtemp(), "rows") if on_disk else None
+        if self._file:
+            weakref.finalize(self, shutil.rmtree, self._file.parent, ignore_errors=True)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[TextIO]:
+        data: Any = self._file.open("wb") if self._file else io.BytesIO()
+        with io.TextIOWrapper(data, "utf-8", newline="") as text:
+            yield text
+            text.flush()
+            self._bytes = b"" if self._file else data.getvalue()
+
+    def open(self) -> BinaryIO:
+        return self._file.open("rb") if self._file else io.BytesIO(self._bytes)
+
+    def last_line(self) -> bytes:
+        with self.open() as data:
+            data.seek(max(data.seek(0, io.SEEK_END) - _LONGEST_LINE, 0))
+            end = data.read()
+        return end[end.rfind(b"\n", 0, -1) + 1 :]
 
 
 def _names(header: Row | None, body: list[list[str]], notes: bool) -> list[str]:

@@ -13,6 +13,7 @@ from gymnasium.spaces import Discrete
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_count, read_settings
 from tfagents_lite.core import seeds
+from tfagents_lite.core.labels import Labels
 from tfagents_lite.core.spaces import MASK, Spaces
 from tfagents_lite.data.demonstrations import Demonstrations, column_of
 from tfagents_lite.envs import making
@@ -23,6 +24,7 @@ from tfagents_lite.envs.boundary.steps import read_start, read_step
 from tfagents_lite.envs.gym.pools import time_limit
 from tfagents_lite.envs.wrappers.reporting import SCORE, reporting
 from tfagents_lite.errors import InputError
+from tfagents_lite.export.saved_model import SavedPolicy
 
 # For one episode: of an observation and its mask, the action and any more columns
 Player = Callable[[Any, Any], tuple[Any, dict[str, Any]]]
@@ -157,10 +159,22 @@ def _player(env: gym.Env, policy: Demonstrator, deterministic: bool) -> Player:
             observation, **given, **({} if deterministic else {"deterministic": False})
         )
         action, state = (acted, None) if state is None else acted
-        space = policy.spaces.action
-        if deterministic or not isinstance(space, Discrete):
-            return action, {}
-        chances = policy.details(observation, **given).get("probabilities")  # type: ignore[attr-defined]
-        return action, {} if chances is None else {"probability": chances[action - space.start]}
+        return action, {} if deterministic else _chance_of(action, policy, observation, given)
 
     return act
+
+
+def _chance_of(action: Any, policy: Any, observation: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """The column `probability`, for one Discrete action."""
+    if not isinstance(space := policy.spaces.action, Discrete):
+        return {}
+    known = policy.details(observation, **given)
+    if "probabilities" in known:
+        index = space.index_of(action) if isinstance(space, Labels) else action - space.start
+        return {"probability": known["probabilities"][index]}
+    is_saved = isinstance(policy, SavedPolicy)
+    epsilon = policy.description.get("epsilon") if is_saved else policy.policy.head.epsilon
+    if epsilon is None:
+        return {}
+    share = epsilon / np.isfinite(known["q_values"]).sum()
+    return {"probability": share + (1 - epsilon) * (action == known["action"])}

@@ -1,5 +1,6 @@
 """Open whatever holds a log."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -20,6 +21,7 @@ from tfagents_lite.errors import InputError, first_line, missing_extra
 from tfagents_lite.runs import run_folder
 
 LARGEST_TEXT = 2**31  # bytes
+_STREAMED_FROM = 2**25
 PARQUET = (".parquet", ".pq")
 _NOT_READ = (".json", ".jsonl", ".xlsx", ".xls", ".h5", ".hdf5", ".pkl", ".gz", ".zip", ".feather")
 
@@ -63,11 +65,22 @@ def _open_path(path: Path) -> tuple[Table, Spaces | None]:
         raise InputError(f"{path} is no CSV, Parquet or .npz file. Save it as one, with pandas.")
     if path.stat().st_size > LARGEST_TEXT:
         raise InputError(f"{path} is over {LARGEST_TEXT >> 30} GiB, the limit. Save it as Parquet.")
-    require_memory(4 * path.stat().st_size, "the number of rows", f"The rows of {path}")
-    table = TextTable(path, read_text(path, LARGEST_TEXT).encode())
-    if not len(table):
+    if not len(table := _of_text(path)):
         raise InputError(f"{path} holds no rows.{table.omissions()}")
     return TextColumns(table), None
+
+
+def _of_text(path: Path) -> TextTable:
+    """A large one in UTF-8 is never in memory as a whole."""
+    size = path.stat().st_size
+    require_memory(size, "the number of rows", f"The rows of {path}")
+    if size > _STREAMED_FROM:
+        with contextlib.suppress(UnicodeError, PermissionError), path.open(encoding="utf-8") as text:
+            start = "".join(text.readlines(_STREAMED_FROM // 8)).encode()
+            text.seek(0)
+            return TextTable(path, start, stream=text)
+    require_memory(4 * size, "the number of rows", f"The rows of {path}")
+    return TextTable(path, read_text(path, LARGEST_TEXT).encode())
 
 
 def _of_arrays(

@@ -90,7 +90,8 @@ class TextColumns(Table):
         return _kind_of(self._table.samples[column])
 
     def numbers(self, columns: Sequence[int], dtype: Any) -> list[np.ndarray]:
-        return list(self._table.numbers(columns, dtype).T)
+        """Copies, so that each can be freed alone."""
+        return [values.copy() for values in self._table.numbers(columns, dtype).T]
 
     def _cells(self, column: int) -> Any:
         known: dict[str, str] = {}  # so that a text is held once, however often it stands

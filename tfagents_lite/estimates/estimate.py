@@ -147,7 +147,7 @@ def _by_fitted_q(
     log.fill(arrays)
     batch = log.gather(tf.constant(rows.start + chosen))
     known = batch.weight.numpy() > 0 if discount else slice(None)
-    shown = ActionFeatures(spaces)
+    shown = ActionFeatures(spaces, clip=False)  # or one beyond all that were tried would not show
 
     def pairs(observation: Any, action: Any = None) -> np.ndarray:
         observed = {name: x.numpy() for name, x in observation.items()}

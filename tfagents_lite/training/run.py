@@ -316,16 +316,18 @@ class Run:
         held = [*agent.policy.variables, *(leaf for _, leaf in state.leaves(self.models()))]
         values = (x.value if isinstance(x, keras.Variable) else x for x in held)
         weights = list({id(x): x for x in values if isinstance(x, tf.Variable)}.values())
-        origin |= {"exported_at_step": self.step, **self._for_estimates()}
+        origin |= {"exported_at_step": self.step, **self._for_logs()}
         return Exported(agent.policy, self.details, weights, origin)
 
-    def _for_estimates(self) -> dict[str, Any]:
+    def _for_logs(self) -> dict[str, Any]:
+        """What `estimate` and `record` ask of a policy."""
         known = {
             "columns": shared(self.config, "columns") if learns_from_log(self.config) else None,
+            "epsilon": getattr(self.agent.policy.head, "epsilon", None),
             "log": fingerprint(self.log.arrays, len(self.log)) if self.log else None,
         }
         discount = 0.0 if self.agent.single_decisions else self.config.discount
-        return {"discount": discount} | {name: x for name, x in known.items() if x}
+        return {"discount": discount} | {name: x for name, x in known.items() if x is not None}
 
     def export(self, folder: Path) -> None:
         self.agent.export(folder)
