@@ -94,8 +94,8 @@ class LinearRewards(keras.layers.Layer):
             self._sums.value.scatter_nd_add(block, reward[i] * row[None])
             return [i + 1, errors + weight[i] * error**2]
 
-        start = [0, tf.zeros((), tf.float64)]
-        _, errors = tf.while_loop(lambda i, _: i < len(rows), take, start, parallel_iterations=1)
+        start, count = [0, tf.zeros((), tf.float64)], tf.size(reward)
+        _, errors = tf.while_loop(lambda i, _: i < count, take, start, parallel_iterations=1)
         self._note(rows, reward, weight)
         only_if(self.count >= self._renewal.value, self._renew)
         return tf.cast(tf.math.divide_no_nan(errors, tf.reduce_sum(weight)), tf.float32)

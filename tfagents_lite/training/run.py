@@ -323,7 +323,7 @@ class Run:
         """What `estimate` and `record` ask of a policy."""
         known = {
             "columns": shared(self.config, "columns") if learns_from_log(self.config) else None,
-            "epsilon": getattr(self.agent.policy.head, "epsilon", None),
+            "epsilon": getattr(getattr(self.agent.policy, "head", None), "epsilon", None),
             "log": fingerprint(self.log.arrays, len(self.log)) if self.log else None,
         }
         discount = 0.0 if self.agent.single_decisions else self.config.discount
