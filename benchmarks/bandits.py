@@ -2,8 +2,8 @@
 
     python benchmarks/bandits.py [FORM ...] [--seeds S ...] [--no-peer]
 
-A round shows a random digit's pixels, and pays 1 for naming it. Ours has its defaults. Vowpal Wabbit
-runs each of its options on every seed, and is credited with the one that proves best on them all.
+A round shows a random digit's pixels, and pays 1 for naming it. Ours has its defaults. Vowpal
+Wabbit runs each of its options on every seed, and is credited with the one that proves best.
 """
 
 import argparse

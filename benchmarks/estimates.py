@@ -73,8 +73,8 @@ class Episodes:
             reward = random.normal(np.sin(level / 2) - 0.3 * action, 0.5)
             closed = random.random(len(level)) < 0.02 * (1 + action)
             yield {
-                **{"episode": episode, "observation": level, "action": action, "reward": reward},
-                **{"next_observation": after, "terminated": closed},
+                "episode": episode, "observation": level, "action": action, "reward": reward,
+                "next_observation": after, "terminated": closed,
             }
             episode, level = episode[~closed], after[~closed]
 
@@ -121,8 +121,10 @@ def main() -> None:
     parser.add_argument("--open-bandit", metavar="FOLDER", type=Path)
     arguments = parser.parse_args()
     if arguments.open_bandit:
-        return open_bandit(arguments.open_bandit)
-    print("| log | method | covered | truth | mean estimate | width | conclusive |\n" + "|---" * 7 + "|")
+        open_bandit(arguments.open_bandit)
+        return
+    print("| log | method | covered | truth | mean estimate | width | conclusive |")
+    print("|---" * 7 + "|")
     for name in arguments.worlds:
         coverage(name, range(arguments.first_seed, arguments.first_seed + arguments.logs))
 

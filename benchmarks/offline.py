@@ -27,7 +27,8 @@ RESULTS = Results("offline.csv", "log who seed minutes return updates")
 MIDDLING = {"Hopper-v5": 1_400, "HalfCheetah-v5": 4_500}  # about where D4RL's medium policies are
 LOGS = [f"{task}-{kind}" for task in MIDDLING for kind in ("medium", "replay")]
 MEDIUM_STEPS, PEER_MINUTES = 300_000, 10
-OURS = ("iql", "td3", "clone")
+# Cloning gets the others' network and batch.
+OURS = {"iql": "", "td3": "", "clone": "--hidden-units 128 128 --batch-size 256 --epochs 40"}
 
 
 def record(task: str, folder: Path) -> None:
@@ -57,7 +58,7 @@ def logged(file: Path) -> tuple[float, float, int]:
 def ours(agent: str, task: str, file: Path, seed: int) -> tuple[float, float, int]:
     with tempfile.TemporaryDirectory() as run:
         start = time.perf_counter()
-        command("train.py", f"{agent} --data {file} --seed {seed} --threads 1 --out {run}")
+        command("train.py", f"{agent} {OURS[agent]} --data {file} --seed {seed} --threads 1 --out {run}")
         minutes = (time.perf_counter() - start) / 60
         score = command("eval.py", f"{run}/policy --env {task} --episodes 20")["mean_return"]
         return minutes, score, pd.read_csv(Path(run, "metrics.csv"))["updates"].iloc[-1]

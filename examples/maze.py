@@ -12,13 +12,7 @@ from gymnasium.spaces import Box, Discrete
 
 import tfagents_lite as tfl
 
-LAYOUT = """\
-S..#...
-##.#.#.
-...#.#.
-.#...#G
-.#.####
-.......""".split()
+LAYOUT = ["S..#...", "##.#.#.", "...#.#.", ".#...#G", ".#.####", "......."]
 MOVES = np.float32([[0, 1], [1, 0], [0, -1], [-1, 0]])
 FREE = [(y, x) for y, row in enumerate(LAYOUT) for x, cell in enumerate(row) if cell != "#"]
 START, GOAL = (next(at for at in FREE if LAYOUT[at[0]][at[1]] == mark) for mark in "SG")
@@ -57,7 +51,7 @@ class Maze(gym.Env):
 
 
 def short_walks(continuous=False, episodes=3_000, steps=10, seed=0):
-    """Each begins anywhere and heads anywhere, by a random walk over cells that seldom turns back."""
+    """Each begins anywhere, and is a random walk over cells that turns back only at a dead end."""
     env, random, rows = Maze(continuous), np.random.default_rng(seed), []
     starts = [cell for cell in FREE if cell != GOAL]
     for episode in range(episodes):

@@ -1,4 +1,4 @@
-"""d3rlpy's IQL on a log. It prints a mean return each minute of training. See `environments.start`."""
+"""d3rlpy's IQL on a log. It prints a mean return each minute of training."""
 
 import json
 import sys

@@ -28,7 +28,9 @@ def test_it_learns_from_late_rewards_obeys_masks_resumes_and_ships(method, tmp_p
         for _ in range(batches):
             contexts, pays = rounds(random, 10)
             masks = random.integers(6, size=(10, 1)) != np.arange(3)
-            asked = [agent.ask(x, action_mask=mask) for x, mask in zip(contexts, masks, strict=True)]
+            asked = [
+                agent.ask(x, action_mask=mask) for x, mask in zip(contexts, masks, strict=True)
+            ]
             for i in random.permutation(10):
                 assert masks[i, asked[i].action - 5] and 0 < asked[i].probability <= 1
                 agent.tell(asked[i], random.normal(pays[i, asked[i].action - 5], 0.1))

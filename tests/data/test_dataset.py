@@ -38,7 +38,9 @@ def steps_of(data, n_step=1):
     log.fill(transitions_of(data, data.spaces))
     batch = log.gather(tf.range(len(log), dtype=tf.int64))
     now, later = (np.ravel(*x.values()) for x in (batch.observation, batch.next_observation))
-    rows = np.column_stack([now, batch.reward, later * (batch.discount > 0).numpy(), batch.discount])
+    rows = np.column_stack(
+        [now, batch.reward, later * (batch.discount > 0).numpy(), batch.discount]
+    )
     return rows[batch.weight > 0].tolist()
 
 
@@ -67,7 +69,9 @@ def test_every_form_of_a_log_reads_alike(form, tmp_path, monkeypatch):
     expected = {"observation_age": OFFERS.age, "observation_plan": OFFERS.plan}
     expected |= {"action": OFFERS.offer, "reward": OFFERS.profit, "probability": OFFERS.propensity}
     assert_same_arrays(data.columns, expected)
-    assert data.spaces.observation == Dict(age=Box(-np.inf, np.inf, ()), plan=Labels(["basic", "pro"]))
+    assert data.spaces.observation == Dict(
+        age=Box(-np.inf, np.inf, ()), plan=Labels(["basic", "pro"])
+    )
     assert data.spaces.action == Labels(["10% off", "café", "none"])
     assert (len(data), data.episodes) == (3, 3) and "3 single decisions" in repr(data)
 
@@ -161,14 +165,23 @@ def test_a_minari_data_set_is_read_by_id_or_as_an_object(tmp_path, monkeypatch):
         ("x,action,reward\n1,a,1\nNaN,b,0\n", "line 3: x must be a number"),
         ("x,action,reward\n1,a,1\n2,b,inf\n", "line 3: reward must be a number"),
         ("x,action,reward\n1,a,1\n2,,0\n", "line 3: action must be given"),
-        ("x,action,reward,propensity\n1,a,1,0.5\n\n2,b,0,0\n", "line 4: propensity must be above 0"),
-        ("x,action,reward,propensity\n1,a,1,50\n", "line 2: propensity must be above 0 and at most"),
+        (
+            "x,action,reward,propensity\n1,a,1,0.5\n\n2,b,0,0\n",
+            "line 4: propensity must be above 0",
+        ),
+        (
+            "x,action,reward,propensity\n1,a,1,50\n",
+            "line 2: propensity must be above 0 and at most",
+        ),
         ("x,action,profit\n1,a,1\n", "no column named reward. It has x, action, profit"),
         ("x,offer,reward\n1,a,1\n", "no column named action"),
         (STEPS + "1,0,5,0,1,0\n1,1,5,0,1,0\n1,3,5,1,1,1\n", "line 4: step 3 leaves a gap"),
         (STEPS + "1,0,5,0,1,0\n1,0,5,1,1,1\n", "line 3: step 0 stands twice"),
         (STEPS + "1,0,5,0,1,1\n1,1,5,1,1,1\n", "line 3: step 1 comes after its episode has ended"),
-        ("x,action,reward,action_mask_0,action_mask_1\n1,0,1,1,0\n1,1,1,1,0\n", "line 3: .* masked"),
+        (
+            "x,action,reward,action_mask_0,action_mask_1\n1,0,1,1,0\n1,1,1,1,0\n",
+            "line 3: .* masked",
+        ),
         ("x,action,reward\n", "holds no rows"),
     ],
 )
@@ -180,7 +193,7 @@ def test_a_bad_log_is_refused_by_its_line(text, message, tmp_path):
 def test_other_mistakes_name_their_cause(tmp_path):
     with pytest.raises(tfl.InputError, match="the DataFrame, row 1: age must be a number"):
         tfl.Dataset(OFFERS.assign(age=[1, None, 2]), **NAMES)
-    with pytest.raises(tfl.InputError, match="no column ofer for the action.*offer"):
+    with pytest.raises(tfl.InputError, match=r"no column ofer for the action.*offer"):
         tfl.Dataset(OFFERS, action="ofer")
     with pytest.raises(tfl.InputError, match="Give it as data="):
         tfl.IQL(OFFERS)
@@ -188,5 +201,5 @@ def test_other_mistakes_name_their_cause(tmp_path):
         tfl.IQL("CartPole-v1", data=OFFERS, columns=NAMES)
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(sources.LARGEST_TEXT + 1)
-    with pytest.raises(tfl.InputError, match="the limit. Save it as Parquet"):
+    with pytest.raises(tfl.InputError, match="Save it as Parquet"):
         tfl.Dataset(tmp_path / "huge.csv")

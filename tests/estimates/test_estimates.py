@@ -20,7 +20,11 @@ def decisions(seed, rows=2_000, chance=lambda x: np.where(x > 0, 0.2, 0.7)):
     random = np.random.default_rng(seed)
     x = random.uniform(-1, 1, rows)
     action = random.random(rows) < chance(x)
-    log = {"observation": x, "action": np.int64(action), "reward": random.normal(3 + action * x, 0.3)}
+    log = {
+        "observation": x,
+        "action": np.int64(action),
+        "reward": random.normal(3 + action * x, 0.3),
+    }
     return pd.DataFrame(log | {"probability": np.where(action, chance(x), 1 - chance(x))})
 
 
@@ -54,7 +58,9 @@ def test_intervals_cover_as_often_as_they_say(seed):
     found = [tfl.estimate(by_sign, log, method="self-normalized") for log in logs]
     assert np.mean([each.low < 3.25 < each.high for each in found]) >= 0.9
     errors = np.abs([(each.value - 3.25) / (each.high - each.low) for each in found])
-    assert np.mean(errors < 0.25) < 0.87  # half the interval would cover 67%, were it no wider than need be
+    assert (
+        np.mean(errors < 0.25) < 0.87
+    )  # half the interval would cover 67%, were it no wider than need be
 
 
 def test_missing_probabilities_are_estimated_with_a_warning(seed):

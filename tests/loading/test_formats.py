@@ -16,7 +16,7 @@ from tfagents_lite.runs import checkpoints
 FIXTURES = ROOT / "tests" / "fixtures"
 FORMAT_1 = FIXTURES / "format-1"
 RUNS = [*AGENTS[:6], "Clone", "tuned", "frozen", "pictures", "PlannerTD3", "Shaping"]
-ENVS = {"Clone": Cue, "tuned": Cue, "pictures": Lives}
+ENVS = {"Clone": Cue, "tuned": Cue, "pictures": Lives, "IQL": Cue, "Bandit": Cue}
 
 
 @pytest.fixture(params=range(1, storage.FORMAT_VERSION + 1))
@@ -49,7 +49,7 @@ def opened(folder):
     )
 
 
-@pytest.mark.parametrize("name", [*RUNS, "PQN", "rainbow", "own", "texts", "goals", "stacked"])
+@pytest.mark.parametrize("name", [*RUNS, "PQN", "rainbow", "own", "texts", "goals", "stacked", "IQL", "Bandit"])
 def test_a_run_of_the_present_format_loads_whole_under_the_same_names(name):
     _, held, written = opened(FIXTURES / f"format-{storage.FORMAT_VERSION}" / name)
     assert_same_arrays(written, held)

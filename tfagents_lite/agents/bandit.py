@@ -64,7 +64,7 @@ class Bandit(Agent):
         else:
             self.feed = ReplayFeed(config, spaces, self.clock)
 
-    def tell(self, decision: Decision, reward: Any, *ignored: Any, **more: Any) -> None:  # type: ignore[override]
+    def tell(self, decision: Decision, reward: Any, *ignored: Any, **more: Any) -> None:
         """Learn what a decision paid, however late and in any order. Nothing else is needed."""
         super().tell(decision, reward, AS_ASKED, terminated=True, info=more.get("info"))
 

@@ -39,9 +39,16 @@ def _parser() -> Parser:
     parser = Parser("estimate", description="Estimate a policy's value from a log.")
     add = parser.add_argument
     add("policy", metavar="RUN_OR_POLICY", help="A run folder, an exported policy, or uniform.")
-    add("--data", metavar="LOG", required=True, help="A CSV, Parquet or .npz, a run, or a Minari id.")
+    add(
+        "--data",
+        metavar="LOG",
+        required=True,
+        help="A CSV, Parquet or .npz, a run, or a Minari id.",
+    )
     add("--method", choices=METHODS, help=f"[{METHODS[0]}, or {METHODS[-1]} for episodes]")
     add("--discount", metavar="X", help="Of later rewards; 0 for single decisions. [the policy's]")
     add("--json", action="store_true", help="Print the result as one JSON object.")
-    parser.add_settings("the log, where it differs from training's", [settings_of(LogConfig)["columns"]])
+    parser.add_settings(
+        "the log, where it differs from training's", [settings_of(LogConfig)["columns"]]
+    )
     return parser

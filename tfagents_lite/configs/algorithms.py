@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from tfagents_lite.configs.base import Activation, Config, ReplayConfig, shared
 from tfagents_lite.configs.finetuning import ActorConfig, CriticConfig, FineTuningConfig
-from tfagents_lite.configs.offline import OfflineConfig
+from tfagents_lite.configs.offline import Defaults, OfflineConfig
 from tfagents_lite.configs.settings import KerasObject, setting
 from tfagents_lite.errors import InputError
 
@@ -39,9 +39,11 @@ class DQNConfig(QLearningConfig, OffPolicyConfig, OfflineConfig):
         *("atoms", "value_range", "quantiles", "noisy"),
     )
     SCALED_RANGE = (-10.0, 10.0)  # of the atoms, where there is no value_range
-    OFFLINE = {
+    OFFLINE: ClassVar[Defaults] = {
         **OfflineConfig.OFFLINE,
-        "cql_weight": 0.1, "target_update_rate": 0.01, "layer_norm": True,
+        "cql_weight": 0.1,
+        "target_update_rate": 0.01,
+        "layer_norm": True,
         "epsilon_start": 0.05,
     }
 
@@ -170,7 +172,7 @@ class SACConfig(TwinCriticConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class TD3Config(TwinCriticConfig, OfflineConfig):
-    OFFLINE = {**OfflineConfig.OFFLINE, "bc_weight": 0.4, "hidden_units": (128, 128)}
+    OFFLINE: ClassVar[Defaults] = {**OfflineConfig.OFFLINE, "bc_weight": 0.4, "hidden_units": (128, 128)}
 
     policy_delay: int = 2
 
@@ -210,7 +212,7 @@ class IQLConfig(OfflineConfig, ActorConfig):
 class BanditConfig(OfflineConfig):
     SHAPE = (*Config.SHAPE, "method")
     UNUSED = ("discount", "n_step", "normalize_rewards", "frame_stack")
-    OFFLINE = {"log_share": 0.5, "batch_size": 256, "steps": 5_000}
+    OFFLINE: ClassVar[Defaults] = {"log_share": 0.5, "batch_size": 256, "steps": 5_000}
 
     steps: int | None = 20_000
     learning_starts: int = 10

@@ -14,6 +14,9 @@ ROLES = (
     *("terminated", "truncated", "action_mask", "categories"),
 )
 METHODS = ("doubly-robust", "self-normalized", "ips", "fitted-q")  # of estimates
+_IN_UPDATES = ("steps", "learning_rate_decay_steps")  # on a log, so they do not carry over
+
+Defaults = Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +24,7 @@ class LogConfig(Config):
     """Settings of agents that can learn from a log, with no environment."""
 
     # The defaults that differ with a log. A run that goes on from such a run inherits them.
-    OFFLINE: ClassVar[Mapping[str, Any]] = {}
+    OFFLINE: ClassVar[Defaults] = {}
 
     data: Any = setting(
         None, "Learn from this log: a CSV, Parquet or .npz file, a run, or a Minari id."
@@ -43,7 +46,7 @@ class LogConfig(Config):
 class OfflineConfig(LogConfig, ReplayConfig):
     """Settings of agents that learn from a log's rewards, and can go on in an environment."""
 
-    OFFLINE = {"log_share": 0.5, "normalize_rewards": True, "batch_size": 256}
+    OFFLINE: ClassVar[Defaults] = {"log_share": 0.5, "normalize_rewards": True, "batch_size": 256}
 
     log_share: float = setting(
         0.0,
@@ -82,15 +85,16 @@ def names_a_log(config_class: type[Config], settings: Mapping[str, Any]) -> bool
     return has_data or bool(shares(config_class, "log_share") and settings.get("log_share"))
 
 
-def offline_defaults(config_class: type[Config]) -> dict[str, Any]:
+def offline_defaults(config_class: type[Config], *, has_data: bool) -> dict[str, Any]:
     defaults = config_class.OFFLINE if issubclass(config_class, LogConfig) else {}
-    return {name: value for name, value in defaults.items() if shares(config_class, name)}
+    names = (name for name in defaults if has_data or name not in _IN_UPDATES)
+    return {name: defaults[name] for name in names if shares(config_class, name)}
 
 
 def carried_on(config_class: type[Config], earlier: Mapping[str, Any]) -> dict[str, Any]:
     """What a run inherits from the settings of one of its own kind, if that learned from a log."""
-    names = [*offline_defaults(config_class), "discount"] * names_a_log(config_class, earlier)
-    return {name: earlier[name] for name in names if name in earlier and name != "steps"}
+    names = [*offline_defaults(config_class, has_data=False), "discount"]
+    return {n: earlier[n] for n in names if n in earlier and names_a_log(config_class, earlier)}
 
 
 def _refuse(config: Config, names: Sequence[str], reason: str) -> None:

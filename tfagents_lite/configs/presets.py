@@ -41,7 +41,7 @@ def resolve(
     tuned = presets_of(agent)[preset] if preset else {}
     tuned.pop("envs", None)
     if names_a_log(config_class, settings):
-        tuned = offline_defaults(config_class) | tuned
+        tuned = offline_defaults(config_class, has_data=settings.get("data") is not None) | tuned
     settings = read_settings(config_class, settings)
     if "steps" in settings:
         tuned["episodes"] = None  # a goal in episodes would go before it

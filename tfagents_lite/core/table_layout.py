@@ -50,7 +50,9 @@ def find_separator(data: bytes) -> str:
 
 def lines_of(data: bytes | TextIO, separator: str = "") -> Iterator[tuple[int, str]]:
     """Each line with its number. Cells that spaces part come with tabs between them."""
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace") if isinstance(data, bytes) else data
+    text = (
+        io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace") if isinstance(data, bytes) else data
+    )
     lines = map(str.strip, text, repeat("\ufeff\x1a\n"))
     spaced = ("\t".join(re.findall(r'"[^"]*"(?!\S)|\S+', line)) for line in lines)
     return enumerate(spaced if separator == " " else lines, 1)

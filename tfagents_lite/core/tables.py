@@ -82,7 +82,9 @@ class TextTable:
             self._keep_data(lines_of(stream or data, found), kept, header, start, notes)
         self.header += [""] * (notes and bool(self.header))
         self.keys = list(map(key_of, self.header))
-        firsts = (map(str.strip, cells) for cells in islice(self._rows_of(self._body.open()), len(body)))
+        firsts = (
+            map(str.strip, cells) for cells in islice(self._rows_of(self._body.open()), len(body))
+        )
         self.samples = list(zip(*firsts, strict=False))[: len(self.header)]  # each column's top
         self._notation = Notation(self.samples, separator)
         if len(self) > 1 and self._ends_in_totals():

@@ -88,7 +88,7 @@ def _order(table: Table, roles: Roles, ended: np.ndarray) -> tuple[np.ndarray | 
         changes = labels[1:] != labels[:-1]
     if steps:
         rows = table.rows if order is None else table.rows.in_order(order)
-        _require_unbroken(table.header[roles["step"][0]], steps[0], ~changes, ended, rows)
+        _require_unbroken(table.header[roles["step"][0]], steps[0], ~changes, ended, rows.where)
     return order, changes
 
 

@@ -75,7 +75,10 @@ def _of_text(path: Path) -> TextTable:
     size = path.stat().st_size
     require_memory(size, "the number of rows", f"The rows of {path}")
     if size > _STREAMED_FROM:
-        with contextlib.suppress(UnicodeError, PermissionError), path.open(encoding="utf-8") as text:
+        with (
+            contextlib.suppress(UnicodeError, PermissionError),
+            path.open(encoding="utf-8") as text,
+        ):
             start = "".join(text.readlines(_STREAMED_FROM // 8)).encode()
             text.seek(0)
             return TextTable(path, start, stream=text)

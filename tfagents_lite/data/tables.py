@@ -23,7 +23,7 @@ class Rows(NamedTuple):
     unit: str = "row"
     numbers: np.ndarray | None = None  # None where they count from 0
 
-    def __call__(self, row: int) -> str:
+    def where(self, row: int) -> str:
         return f"{self.source}, {self.unit} {row if self.numbers is None else self.numbers[row]}"
 
     def in_order(self, order: np.ndarray) -> "Rows":
@@ -71,14 +71,14 @@ class Table(abc.ABC):
         if not (given := np.append(good, False)[codes]).all():
             row = int(np.argmin(given))
             refuse(
-                self.rows(row), self.header[column], np.append(found, np.nan)[codes[row]], "given"
+                self.rows.where(row), self.header[column], np.append(found, np.nan)[codes[row]], "given"
             )
         return found[codes]
 
     def require(self, good: np.ndarray, column: int, values: np.ndarray, expected: str) -> None:
         if not good.all():
             row = int(np.argmin(good))
-            refuse(self.rows(row), self.header[column], values[row], expected)
+            refuse(self.rows.where(row), self.header[column], values[row], expected)
 
 
 class TextColumns(Table):
@@ -104,7 +104,7 @@ class ArrayColumns(Table):
 
     def __init__(self, header: Sequence[str], fetch: Callable[[int], Any], source: str):
         super().__init__(header, Rows(source))
-        self._fetch, self._length = fetch, None
+        self._fetch, self._length = fetch, 0
 
     @classmethod
     def of(cls, columns: Mapping[str, Any], source: str) -> "ArrayColumns":

@@ -9,14 +9,14 @@ import numpy as np
 import tensorflow as tf
 from gymnasium.spaces import Discrete, MultiDiscrete
 
-from tfagents_lite.buffers.log import GOES_ON, TERMINATED, Log, fingerprint
+from tfagents_lite.buffers.log import TERMINATED, Log, fingerprint
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.offline import METHODS, require_roles
 from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.core import devices
 from tfagents_lite.core.actions import choosing
 from tfagents_lite.core.memory import require_memory
-from tfagents_lite.core.spaces import MASK, Spaces
+from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.core.state import Arrays, within
 from tfagents_lite.data.dataset import Dataset, column
 from tfagents_lite.data.roles import UnknownColumn
@@ -131,7 +131,12 @@ def _by_weights(
 
 
 def _by_fitted_q(
-    target: Target, spaces: Spaces, arrays: Arrays, episode: np.ndarray, rows: slice, discount: float
+    target: Target,
+    spaces: Spaces,
+    arrays: Arrays,
+    episode: np.ndarray,
+    rows: slice,
+    discount: float,
 ) -> Estimate:
     reward, ends = arrays["reward"][rows], arrays["following"][rows]
     _, starts, episode = np.unique(episode[rows], return_index=True, return_inverse=True)

@@ -1,7 +1,7 @@
 """The value of episodes, by fitted Q evaluation (Le et al., 2019).
 
 Q is linear in fixed features, so the fixed point of its regressions is solved for at once, and the
-estimate is a weighted sum of the logged rewards. Those weights give the interval (Hao et al., 2021).
+estimate is a weighted sum of the logged rewards. Its weights give the interval.
 """
 
 from collections.abc import Callable, Iterator
@@ -50,7 +50,10 @@ def fitted_q(steps: Steps, limits: tuple[float, float], logged: float) -> Estima
     variance += fits[:, 0].var(ddof=1) if len(fits) > 1 else 0
     episodes, (lowest, highest) = len(steps.first), limits
     margin = stats.t.ppf(0.975, max(episodes - 1, 1)) * variance**0.5
-    low, high = value - margin + untried * min(lowest, 0), value + margin + untried * max(highest, 0)
+    low, high = (
+        value - margin + untried * min(lowest, 0),
+        value + margin + untried * max(highest, 0),
+    )
 
     doubts = too_few(samples)
     if episodes < 10:
@@ -60,7 +63,7 @@ def fitted_q(steps: Steps, limits: tuple[float, float], logged: float) -> Estima
             f"In some {untried:.0%} of its episodes, the policy would take an action that was "
             "never tried in such a situation."
         )
-    if len(fits) > 1 and margin > (highest - lowest) / 4 or not low <= highest or high < lowest:
+    if (len(fits) > 1 and margin > (highest - lowest) / 4) or not low <= highest or high < lowest:
         doubts.append("The fits of Q disagree with each other, or with what the rewards allow.")
     if doubts and len(fits) > 1:
         low, high = lowest, highest
@@ -91,7 +94,9 @@ def _bases(steps: Steps) -> Iterator[Basis]:
         waves = np.float32(random.normal(0, 2 * frequency / spread, (width, count)))
         phases = np.float32(random.uniform(0, 2 * np.pi, count))
 
-        def basis(pairs: np.ndarray, waves: np.ndarray = waves, phases: np.ndarray = phases) -> np.ndarray:
+        def basis(
+            pairs: np.ndarray, waves: np.ndarray = waves, phases: np.ndarray = phases
+        ) -> np.ndarray:
             scaled = (pairs - mean) / scale
             parts = [np.ones((len(pairs), 1)), scaled[:, :_MOST_FEATURES] / spread]
             return np.hstack([*parts, np.cos(scaled @ waves + phases) / count**0.5])

@@ -74,7 +74,11 @@ def legal_actions(spaces: Spaces, observed: Arrays) -> np.ndarray:
     if not isinstance(spaces.action, Discrete):
         raise InputError(f"The uniform policy needs Discrete actions, got {brief(spaces.action)}.")
     shape = (len(next(iter(observed.values()))), int(spaces.action.n))
-    return observed[MASK].astype(bool, copy=False) if MASK in observed else np.broadcast_to(True, shape)
+    return (
+        observed[MASK].astype(bool, copy=False)
+        if MASK in observed
+        else np.broadcast_to(True, shape)
+    )
 
 
 def _called_on_each(function: Callable[[Any], Any], spaces: Spaces, observed: Arrays) -> np.ndarray:

@@ -69,7 +69,7 @@ def weighted(
 
 
 def estimated_weights(matches: np.ndarray, features: Features) -> np.ndarray:
-    """Without logged probabilities: from how often the log took the policy's action in such rows."""
+    """With no probabilities: from how often the log took the policy's action in such rows."""
     chances = cross_fitted(features, matches.astype(float), np.ones_like(matches))
     return matches / np.clip(chances, min(_LOWEST_CHANCE, max(matches.mean(), 1e-9) / 4), 1)
 
@@ -96,7 +96,9 @@ def _of_rare_rewards(reward: np.ndarray, weight: np.ndarray) -> tuple[list[str],
     usual = float(np.median(reward))
     rare = reward != usual
     if not rare.any():
-        return [f"Every reward is {usual:g}, so the log shows no difference between actions."], False
+        return [
+            f"Every reward is {usual:g}, so the log shows no difference between actions."
+        ], False
     count, effective = np.count_nonzero(weight[rare]), effective_samples(weight[rare])
     if rare.mean() > 0.1 or effective >= _FEW_REWARDS:
         return [], True

@@ -100,7 +100,8 @@ def take_init(run: Run) -> None:
     if same_kind or _shares_critic(run, arrays):
         _take_critic(run, arrays)
     if run.log is not None and not len(run.log):
-        run.log.restore(state.within(migrations.read_checkpoint(Path(run.config.init)), "_run/log"))
+        checkpoint = migrations.read_checkpoint(Path(str(run.config.init)))
+        run.log.restore(state.within(checkpoint, "_run/log"))
         if not len(run.log):
             raise InputError(f"{run.config.init} holds no log. Set log_share to 0.")
 

@@ -12,7 +12,7 @@ from tfagents_lite.core.spaces import Spaces
 
 
 class ActionFeatures:
-    """From actions in the agent's units to [B, size]: choices one-hot, amounts as they took effect."""
+    """From the agent's units to [B, size]: choices one-hot, and amounts as they took effect."""
 
     def __init__(self, spaces: Spaces, clip: bool = True):
         choice, parts = np.array(choosing(spaces)), [x.space for x in spaces.action_parts.values()]
@@ -22,7 +22,9 @@ class ActionFeatures:
             bounded(x).ravel() if isinstance(x, Box) else [False] * math.prod(x.shape)
             for x in parts
         ]
-        self._limits = np.float32(np.where(np.concatenate(clipped) & clip, 1, np.inf))[self._amounts]
+        self._limits = np.float32(np.where(np.concatenate(clipped) & clip, 1, np.inf))[
+            self._amounts
+        ]
         self.size = sum(spaces.choices) + len(self._amounts)
 
     def __call__(self, action: tf.Tensor) -> tf.Tensor:

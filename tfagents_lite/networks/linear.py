@@ -167,7 +167,7 @@ class LinearRewards(keras.layers.Layer):
         return mean, tf.sqrt(tf.where(variance > 1e-12 * square, variance, square + 1))
 
     def _renew(self) -> None:
-        """A feature's scale is its deviation, or for one that is rarely set a quarter of its range."""
+        """A feature's scale is its deviation, or a quarter of its range if that is more."""
         squares, size = self._squares.value, self._sums.shape[1]
         average = tf.math.divide_no_nan(tf.reduce_sum(squares, axis=0), self.count)
         mean, width = average[-1], self._bounds.value[1] - self._bounds.value[0]
