@@ -73,8 +73,12 @@ class Episodes:
             reward = random.normal(np.sin(level / 2) - 0.3 * action, 0.5)
             closed = random.random(len(level)) < 0.02 * (1 + action)
             yield {
-                "episode": episode, "observation": level, "action": action, "reward": reward,
-                "next_observation": after, "terminated": closed,
+                "episode": episode,
+                "observation": level,
+                "action": action,
+                "reward": reward,
+                "next_observation": after,
+                "terminated": closed,
             }
             episode, level = episode[~closed], after[~closed]
 

@@ -58,7 +58,9 @@ def logged(file: Path) -> tuple[float, float, int]:
 def ours(agent: str, task: str, file: Path, seed: int) -> tuple[float, float, int]:
     with tempfile.TemporaryDirectory() as run:
         start = time.perf_counter()
-        command("train.py", f"{agent} {OURS[agent]} --data {file} --seed {seed} --threads 1 --out {run}")
+        command(
+            "train.py", f"{agent} {OURS[agent]} --data {file} --seed {seed} --threads 1 --out {run}"
+        )
         minutes = (time.perf_counter() - start) / 60
         score = command("eval.py", f"{run}/policy --env {task} --episodes 20")["mean_return"]
         return minutes, score, pd.read_csv(Path(run, "metrics.csv"))["updates"].iloc[-1]

@@ -172,7 +172,11 @@ class SACConfig(TwinCriticConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class TD3Config(TwinCriticConfig, OfflineConfig):
-    OFFLINE: ClassVar[Defaults] = {**OfflineConfig.OFFLINE, "bc_weight": 0.4, "hidden_units": (128, 128)}
+    OFFLINE: ClassVar[Defaults] = {
+        **OfflineConfig.OFFLINE,
+        "bc_weight": 0.4,
+        "hidden_units": (128, 128),
+    }
 
     policy_delay: int = 2
 

@@ -71,7 +71,10 @@ class Table(abc.ABC):
         if not (given := np.append(good, False)[codes]).all():
             row = int(np.argmin(given))
             refuse(
-                self.rows.where(row), self.header[column], np.append(found, np.nan)[codes[row]], "given"
+                self.rows.where(row),
+                self.header[column],
+                np.append(found, np.nan)[codes[row]],
+                "given",
             )
         return found[codes]
 

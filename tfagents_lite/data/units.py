@@ -144,7 +144,10 @@ def transitions_of(
 
 
 def _transitions(data: Dataset, spaces: Spaces, strict: bool) -> Arrays:
-    reward, units = column(data, "reward"), Units(data.columns, spaces, data._rows.where, strict=strict)
+    reward, units = (
+        column(data, "reward"),
+        Units(data.columns, spaces, data._rows.where, strict=strict),
+    )
     observed, following = units.observation(), np.full(data.steps, TERMINATED, np.int32)
     arrays = {f"observation/{name}": values for name, values in observed.items()}
     arrays |= {"action": units.action(observed.get(MASK)), "reward": reward, "following": following}

@@ -177,7 +177,9 @@ def _in_agent_units(source: Demonstrations | Dataset, spaces: Spaces) -> Arrays:
     def where(row: int) -> str:
         return f"In row {row} of the demonstrations (episode {source.columns['episode'][row]})"
 
-    units = Units(source.columns, spaces, source._rows.where if isinstance(source, Dataset) else where)
+    units = Units(
+        source.columns, spaces, source._rows.where if isinstance(source, Dataset) else where
+    )
     arrays = {
         column_of(name): values.astype(spaces.inputs[name].dtype.as_numpy_dtype, copy=False)
         for name, values in units.observation().items()
