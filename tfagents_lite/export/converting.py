@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.core.labels import spelled
 from tfagents_lite.core.spaces import MASK
 from tfagents_lite.core.state import Arrays
 from tfagents_lite.errors import needing_internals
@@ -32,7 +33,7 @@ def some_inputs(policy: SavedPolicy, count: int) -> Arrays:
     specs, inputs = policy.signatures["serving_default"].structured_input_signature[1], {}
     for name, (_, space) in policy.spaces.leaves.items():
         space.seed(0)
-        inputs[name] = np.array([space.sample() for _ in range(count)])
+        inputs[name] = spelled(np.array([space.sample() for _ in range(count)]), space)
         if specs[name].dtype.is_floating:
             with np.errstate(over="ignore"):
                 inputs[name] = inputs[name].clip(-1e30, 1e30)
