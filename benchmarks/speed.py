@@ -4,17 +4,18 @@
     python benchmarks/speed.py [JOB ...] --against CHECKOUT [--repeats N]
 
 The peers are installed into benchmarks/.peers on first use. No figure includes start-up,
-compilation or evaluation. A peer is tried on one core and on all, and then keeps the better.
+compilation or evaluation: ours is by the wall clock, from a long run of train.py less a short one.
+A peer is tried on one core and on all, and then keeps the better.
 With --against, another checkout of this project takes the place of the peers.
 """
 
 import argparse
-import csv
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -32,6 +33,20 @@ agent = train.new(*train.read_options(sys.argv[1:], train._parser))
 for steps in sys.stdin:
     print(agent.fit(int(steps), verbose=False).steps_per_second, flush=True)
 """
+# train.py as under a TensorFlow whose XLA cannot call Python
+WITHOUT_CALLBACKS = """
+import runpy, sys
+sys.modules["tensorflow.compiler.tf2xla.python.xla"] = None
+runpy.run_path("train.py", run_name="__main__")
+"""
+ACTOR = """
+import sys, timeit
+import numpy as np
+import tfagents_lite as tfl
+act, seen = tfl.PPO("CartPole-v1", hidden_units=(64, 64)).act, np.zeros(4, np.float32)
+act(seen)
+print(int(sys.argv[1]) / timeit.timeit(lambda: act(seen), number=int(sys.argv[1])))
+"""
 
 
 @dataclass(frozen=True)
@@ -39,9 +54,14 @@ class Job:
     agent: str
     env: str
     flags: str
-    steps: dict[str, int]  # for each of our backends
+    steps: dict[str, int]  # of the long run, for each of our backends
     peers: dict[str, tuple[int, dict]]  # steps and settings
     warm_up: int = 1024
+
+    def arguments(self, backend: str) -> list[str]:
+        backend = backend.replace("fallback", "gymnasium")
+        flags = f"{self.agent} {self.flags} --env {self.env} --env-backend {backend} --no-preset"
+        return f"{flags} --eval-every 0 --eval-episodes 0".split()
 
 
 def baselines(steps: int, **settings: object) -> dict[str, tuple[int, dict]]:
@@ -69,7 +89,7 @@ DQN = Job(
     "CartPole-v1",
     "--hidden-units 64 64 --batch-size 64 --train-every 4 --no-double --buffer-size 100000 "
     "--learning-starts 1000 --target-update-every 250 --epsilon-decay-steps 1000",
-    {"compiled": 160_000, "gymnasium": 32_000},
+    {"compiled": 600_000, "gymnasium": 200_000, "fallback": 60_000},
     # Rejax updates after each step of all its environments, so it gets four.
     DQN_PEERS
     | rejax(
@@ -88,31 +108,32 @@ PPO = Job(
     "ppo",
     "CartPole-v1",
     "--hidden-units 64 64 --num-envs 8 --rollout-steps 128 --epochs 4 --batch-size 256",
-    {"compiled": 409_600, "gymnasium": 122_880},
+    {"compiled": 2_048_000, "gymnasium": 512_000, "fallback": 204_800},
     PPO_PEERS | rejax(307_200, "tanh", num_envs=8, num_steps=128, num_epochs=4, num_minibatches=4),
 )
 OWN_ENV = "benchmarks.corridor:Corridor"
 JOBS = {
     "dqn": DQN,
     "ppo": PPO,
-    "dqn-own": replace(DQN, env=OWN_ENV, steps={"gymnasium": 32_000}, peers=DQN_PEERS),
-    "ppo-own": replace(PPO, env=OWN_ENV, steps={"gymnasium": 163_840}, peers=PPO_PEERS),
+    "dqn-own": replace(DQN, env=OWN_ENV, steps={"gymnasium": 200_000}, peers=DQN_PEERS),
+    "ppo-own": replace(PPO, env=OWN_ENV, steps={"gymnasium": 614_400}, peers=PPO_PEERS),
     "sac": Job(
         "sac",
         "Pendulum-v1",
         "--hidden-units 256 256 --batch-size 256 --train-every 1 --learning-starts 100",
-        {"compiled": 1_000, "gymnasium": 1_000},
+        {"compiled": 3_000, "gymnasium": 3_000},
         baselines(300, batch_size=256, learning_starts=100)
         | rejax(600, "relu", hidden_layer_sizes=[256, 256], batch_size=256, fill_buffer=128),
         warm_up=128,
     ),
+    "act": Job("ppo", "CartPole-v1", "", {"act": 30_000}, {"stable-baselines3": (10_000, {})}, 0),
     "atari": Job(
         "dqn",
         "PongNoFrameskip-v4",
         "--cnn nature --batch-size 32 --train-every 4 --no-double --loss huber "
         "--buffer-size 10000 --learning-starts 100 --target-update-every 1000 "
         "--epsilon-decay-steps 100 --learning-rate 1e-4 --end-on-life-loss",
-        {"gymnasium": 1_200},
+        {"gymnasium": 3_000},
         {
             "stable-baselines3": (
                 480,
@@ -132,21 +153,34 @@ JOBS = {
 }
 
 
+_on_disk: set[tuple[str, str, str]] = set()
+
+
+def python(*arguments: str) -> str:
+    done = subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
 def time_ours(job: Job, backend: str) -> float:
     steps = job.steps[backend]
+    if backend == "act":
+        return float(python("-c", ACTOR, str(steps)))
+    short = max(steps // 10, 2 * job.warm_up)
+    if (job.flags, job.env, backend) not in _on_disk:  # or only the first run would compile
+        _on_disk.add((job.flags, job.env, backend))
+        seconds_to_train(job, backend, short)
+    longer = seconds_to_train(job, backend, steps) - seconds_to_train(job, backend, short)
+    return (steps - short) / longer
+
+
+def seconds_to_train(job: Job, backend: str, steps: int) -> float:
+    script = ["-c", WITHOUT_CALLBACKS] if backend == "fallback" else ["train.py"]
     with tempfile.TemporaryDirectory() as run:
-        flags = (
-            f"{job.agent} {job.flags} --env {job.env} --env-backend {backend} --no-preset "
-            f"--steps {steps} --eval-every {max(steps // 5, job.warm_up)} --eval-episodes 0"
-        )
-        command = [sys.executable, "train.py", *flags.split(), "--out", run]
-        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stderr)
-        with Path(run, "metrics.csv").open() as metrics:
-            first, *_, last = csv.DictReader(metrics)  # the first period holds the warm-up
-    steps, seconds = (float(last[key]) - float(first[key]) for key in ("step", "seconds"))
-    return steps / seconds
+        start = time.perf_counter()
+        python(*script, *job.arguments(backend), "--steps", str(steps), "--out", run)
+        return time.perf_counter() - start
 
 
 def time_peer(job: Job, peer: str, threads: int) -> float:
@@ -177,11 +211,9 @@ def measure(job: Job, repeats: int) -> dict[str, list[float]]:
 
 
 def start_trainer(job: Job, backend: str, checkout: Path) -> subprocess.Popen:
-    flags = f"{job.agent} {job.flags} --env {job.env} --env-backend {backend} --no-preset"
-    flags += " --eval-every 0 --eval-episodes 0"
     variables = os.environ | {"PYTHONPATH": str(checkout)}  # before any installed copy
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    command = [sys.executable, "-c", TRAINER, *flags.split()]
+    command = [sys.executable, "-c", TRAINER, *job.arguments(backend)]
     return subprocess.Popen(command, cwd=checkout, env=variables, text=True, bufsize=1, **pipes)
 
 
@@ -192,6 +224,8 @@ def compare_checkouts(names: list[str], other: Path, turns: int) -> None:
     for name in names:
         job = JOBS[name]
         for backend, steps in job.steps.items():
+            if backend in ("act", "fallback"):
+                continue
             trainers = [start_trainer(job, backend, checkout) for checkout in (ROOT, other)]
             for trainer in trainers:
                 print(2 * job.warm_up, file=trainer.stdin)

@@ -4,6 +4,7 @@ import importlib
 import json
 import sys
 import time
+import timeit
 from pathlib import Path
 
 import torch
@@ -65,6 +66,10 @@ def main(job: dict) -> None:
         return
     if "eval_every" in job:
         model.learn(job["steps"], Evaluating(job))
+        return
+    if not job["warm_up"]:
+        seen, calls = env.reset()[0], job["steps"]
+        print(calls / timeit.timeit(lambda: model.predict(seen, deterministic=True), number=calls))
         return
     model.learn(job["warm_up"])
     first, start = model.num_timesteps, time.perf_counter()

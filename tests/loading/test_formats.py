@@ -49,7 +49,9 @@ def opened(folder):
     )
 
 
-@pytest.mark.parametrize("name", [*RUNS, "PQN", "rainbow", "own", "texts", "goals", "stacked"])
+@pytest.mark.parametrize(
+    "name", [*RUNS, "self-play", "PQN", "rainbow", "own", "texts", "goals", "stacked"]
+)
 def test_a_run_of_the_present_format_loads_whole_under_the_same_names(name):
     _, held, written = opened(FIXTURES / f"format-{storage.FORMAT_VERSION}" / name)
     assert_same_arrays(written, held)

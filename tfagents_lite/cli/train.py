@@ -17,6 +17,7 @@ from tfagents_lite.cli.process import log
 from tfagents_lite.cli.train_flags import add_run_flags, default_env, read_options
 from tfagents_lite.configs import presets, registry
 from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.games import RANDOM
 from tfagents_lite.configs.settings import Setting, read_count, read_settings
 from tfagents_lite.envs.games.conventions import is_game
 from tfagents_lite.errors import InputError
@@ -143,7 +144,24 @@ def in_earlier_task(run: Path, options: dict[str, Any]) -> dict[str, Any]:
     kept = {"env": earlier["env"]} | {name: earlier["settings"][name] for name in names}
     if wrappers := earlier["settings"].get("wrappers"):
         kept["wrappers"] = own.trusted(wrappers, run)
-    return kept | options | {"env_args": kept["env_args"] | options.get("env_args", {})}
+    return (
+        kept
+        | _seating(earlier["settings"], options)
+        | options
+        | {"env_args": kept["env_args"] | options.get("env_args", {})}
+    )
+
+
+def _seating(earlier: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """Who played whom in a game, unless the options say it anew."""
+    from tfagents_lite.envs import naming
+
+    sides = ("self_play", "opponent", "train_agents")
+    names = ("agent_id",) if options.keys() & sides else ("agent_id", *sides)
+    kept = {name: earlier[name] for name in names if earlier.get(name)}
+    if kept.get("opponent", RANDOM) != RANDOM:  # it is not called on the folder's word
+        kept["opponent"] = naming.placeholder(kept["opponent"].strip("<>"))
+    return kept
 
 
 def resumed(
