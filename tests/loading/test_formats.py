@@ -50,7 +50,8 @@ def opened(folder):
 
 
 @pytest.mark.parametrize(
-    "name", [*RUNS, "PQN", "rainbow", "own", "texts", "goals", "stacked", "IQL", "Bandit"]
+    "name",
+    [*RUNS, "self-play", "PQN", "rainbow", "own", "texts", "goals", "stacked", "IQL", "Bandit"],
 )
 def test_a_run_of_the_present_format_loads_whole_under_the_same_names(name):
     _, held, written = opened(FIXTURES / f"format-{storage.FORMAT_VERSION}" / name)
