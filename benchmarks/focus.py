@@ -1,8 +1,8 @@
-"""Branch focusing on paul15, under TFAGENTS_LITE_DATA, and on synthetic stars.
+"""Branch focusing on worm and paul15, under TFAGENTS_LITE_DATA, and on simulated trees.
 
-    python benchmarks/focus.py [paul15] [baselines] [stars] [peer] [million]
+    python benchmarks/focus.py [real] [baselines] [trees] [palantir] [scfocus] [million]
 
-peer installs scfocus into benchmarks/.peers on first use.
+palantir and scfocus are installed into benchmarks/.peers on first use.
 """
 
 import argparse
@@ -19,29 +19,69 @@ import pandas as pd
 import tensorflow as tf
 from peers.environments import python_of
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from scipy.stats import spearmanr
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.mixture import GaussianMixture
+from trees import tree
 
 import tfagents_lite as tfl
 from tfagents_lite.tasks.focus.cells import star
+from tfagents_lite.tasks.focus.graph import Graph
+from tfagents_lite.tasks.focus.tour import Tour
 
-PAUL15 = Path(os.environ.get("TFAGENTS_LITE_DATA", "."), "paul15", "paul15.csv")
-COLUMNS = ["umap_1", "umap_2"]
+DATA, COLUMNS = Path(os.environ.get("TFAGENTS_LITE_DATA", ".")), ["umap_1", "umap_2"]
+FATES = {
+    "worm": [["ADL"], ["AWC", "AWC_ON"], ["AWA"], ["AWB"], ["ASG"]],
+    "paul15": [["Erythrocyte"], ["Monocytes", "Neutrophils"]],
+}
+ROOTS = {"worm": "Neuroblast_ASG_AWA", "paul15": "Multipotent progenitors"}
+CLUSTERS = {"worm": [5], "paul15": [3, 6]}
+
+
+def file_of(name: str) -> Path:
+    return DATA / name / f"{name}.csv"
 
 
 def areas(groups: list, scores: np.ndarray) -> np.ndarray:
-    """Each group's AUC, when each has a column of its own."""
+    """Each group's AUC, when each has a column of its own. Left without one, it has 0.5."""
     table = np.array([[roc_auc_score(group, column) for column in scores.T] for group in groups])
+    table = np.pad(table, [(0, 0), (0, max(len(groups) - table.shape[1], 0))], constant_values=0.5)
     return table[linear_sum_assignment(table, maximize=True)]
 
 
-def report(name: str, scores: np.ndarray, note: str = "") -> None:
-    kinds = pd.read_csv(PAUL15).cell_type
-    found = areas([kinds == "Erythrocyte", kinds.isin(["Monocytes", "Neutrophils"])], scores)
-    agreement = adjusted_rand_score(kinds, scores.argmax(axis=1))
-    cells = (name, str(scores.shape[1]), *(f"{x:.3f}" for x in found), f"{agreement:.2f}", note)
-    print(f"| {' | '.join(cells)} |", flush=True)
+def report(
+    name: str, method: str, scores: np.ndarray, note: str = "", times: object = None
+) -> None:
+    table = pd.read_csv(file_of(name))
+    found = areas([table.cell_type.isin(fate) for fate in FATES[name]], scores)
+    agreement = adjusted_rand_score(table.cell_type, scores.argmax(axis=1))
+    if times is not None:
+        mature, root = table.cell_type.isin(np.hstack(FATES[name])), table.cell_type == ROOTS[name]
+        order = roc_auc_score(mature[mature | root], times[mature | root])
+        note += f", pseudotime puts fates after the root with AUC {order:.3f}"
+    if times is not None and name == "paul15":
+        myeloid = table.sling_weight_a > table.sling_weight_b
+        slingshot = table.sling_time_a.where(myeloid, table.sling_time_b)
+        note += f", Spearman with Slingshot {spearmanr(times, slingshot).statistic:.2f}"
+    cells = (name, method, scores.shape[1], found.round(3), f"{agreement:.2f}", note)
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def searched(cells: np.ndarray, foci: int | None, seed: int = 0) -> np.ndarray:
+    """Scores from so many foci at random cells in place of the agents', or from all cells."""
+    tour = Tour(graph := Graph(cells, 0.015, seed))
+    places = np.random.default_rng(seed).permutation(np.flatnonzero(tour.depth))[:foci]
+    return graph.field(tour.scores(tour.distinct(places)[:8])).at(cells)[0]
+
+
+def run_peer(name: str, cells: np.ndarray, scratch: Path, argument: object) -> dict:
+    np.save(scratch / "cells.npy", cells)
+    job = [python_of(name), Path(__file__).parent / "peers" / f"{name}_job.py"]
+    files = [scratch / "cells.npy", scratch / "theirs.npz"]
+    subprocess.run([*job, *files, str(argument)], check=True, stdout=subprocess.DEVNULL)
+    return dict(np.load(files[1]))
 
 
 def command(file: Path, out: Path, *flags: object) -> float:
@@ -57,65 +97,76 @@ def margin(model: tfl.BranchFocus) -> float:
     return min((c[-1, 1] - c[0, 1]) / np.hypot(c[-1, 2], c[0, 2]) for c in model.curves_)
 
 
-def paul15(scratch: Path) -> None:
-    for seed in range(5):
-        seconds = command(PAUL15, scratch, "--seed", seed)
-        model = tfl.BranchFocus.load(scratch / "model.npz")
-        note = f"{seconds:.0f} s, reward +{margin(model):.0f} s.e."
-        report(f"seed {seed}", model.transform(pd.read_csv(PAUL15)), note)
+def real(scratch: Path) -> None:
+    for name in FATES:
+        for seed in range(5):
+            seconds = command(file_of(name), scratch, "--seed", seed, "--root", ROOTS[name])
+            model = tfl.BranchFocus.load(scratch / "model.npz")
+            note = f"{seconds:.0f} s, reward +{margin(model):.0f} s.e."
+            scores = model.transform(pd.read_csv(file_of(name)))
+            report(name, f"seed {seed}", scores, note, model.pseudotime_)
 
 
 def baselines(_: Path) -> None:
-    cells = pd.read_csv(PAUL15)[COLUMNS]
-    for seed in range(3):
-        untrained = tfl.BranchFocus(episodes=0, random_state=seed, verbose=False)
-        report(f"untrained, seed {seed}", untrained.fit_transform(cells))
-    report("k-means, k = 3", -KMeans(3, n_init=10, random_state=0).fit_transform(cells))
-    report(
-        "Gaussian mixture, k = 6",
-        GaussianMixture(6, random_state=0).fit(cells).predict_proba(cells),
+    for name in FATES:
+        cells = pd.read_csv(file_of(name))[COLUMNS].to_numpy()
+        for label, settings in (("untrained", {"episodes": 0}), ("mended", {"method": "mended"})):
+            model = tfl.BranchFocus(**settings, random_state=0, verbose=False)
+            report(name, label, model.fit_transform(cells))
+        report(name, "24 random foci", searched(cells, 24))
+        report(name, "every cell a focus", searched(cells, None))
+        for k in CLUSTERS[name]:
+            report(name, f"k-means {k}", -KMeans(k, n_init=10, random_state=0).fit_transform(cells))
+            mixture = GaussianMixture(k, random_state=0).fit(cells)
+            report(name, f"Gaussian mixture {k}", mixture.predict_proba(cells))
+
+
+def trees(_: Path) -> None:
+    """A tip is found if it has a column of its own with an AUC of 0.9. Others are spurious."""
+    rows = []
+    for dimensions, seed, noise in ((2, 0, None), (10, 0, None), (2, 1, None), (10, 1, 0.1)):
+        for tips in range(2, 8):
+            cells, tip = tree(tips, dimensions, seed, noise=noise)
+            ours = tfl.BranchFocus(dimensions=dimensions, random_state=seed, verbose=False)
+            for method, scores in {
+                "default": ours.fit_transform(cells),
+                "24 random foci": searched(cells, 24, seed),
+                "every cell a focus": searched(cells, None),
+                "k-means": -KMeans(tips, n_init=10, random_state=0).fit_transform(cells),
+            }.items():
+                found = np.sum(areas([tip == each for each in range(tips)], scores) >= 0.9)
+                rows.append((noise or 0, dimensions, method, tips, found, scores.shape[1] - found))
+    table = pd.DataFrame(
+        rows, columns=["thick", "dimensions", "method", "tips", "found", "spurious"]
     )
+    print(table.groupby(["thick", "dimensions", "method"]).sum().to_string(), flush=True)
 
 
-def stars(_: Path) -> None:
-    for arms, unit, offset in ((3, 1e-3, 0), (4, 1, -50), (5, 1e4, 1e6)):
-        cells, arm = star(arms, seed=arms)
-        model = tfl.BranchFocus(random_state=0, verbose=False)
-        found = areas(
-            [arm == each for each in range(arms)], model.fit_transform(cells * unit + offset)
+def palantir(scratch: Path) -> None:
+    """At its defaults, on the same two columns, from the middle cell of the same root."""
+    for name in FATES:
+        table = pd.read_csv(file_of(name))
+        roots = table[table.cell_type == ROOTS[name]][COLUMNS]
+        root = roots.index[cdist(roots, roots).sum(axis=1).argmin()]
+        theirs = run_peer("palantir", table[COLUMNS].to_numpy(), scratch, root)
+        report(
+            name, "Palantir", theirs["scores"], f"{theirs['seconds']:.0f} s", theirs["pseudotime"]
         )
-        print(
-            f"{arms} arms: {model.n_branches_} branches, AUC {found.round(3)}, "
-            f"reward +{margin(model):.0f} s.e.",
-            flush=True,
-        )
 
 
-def peer(scratch: Path) -> None:
+def scfocus(scratch: Path) -> None:
     """One agent at the published settings. Each side's time leaves out its imports."""
-    cells, episodes = pd.read_csv(PAUL15)[COLUMNS].to_numpy(), 1_000
-    np.save(scratch / "cells.npy", cells)
-    job = [
-        python_of("scfocus"),
-        Path(__file__).parent / "peers" / "scfocus_job.py",
-    ]
-    subprocess.run(
-        [*job, scratch / "cells.npy", scratch / "theirs.npz", str(episodes)],
-        check=True,
-        capture_output=True,
-    )
-    theirs = np.load(scratch / "theirs.npz")
-    report("scfocus", theirs["scores"], f"{theirs['seconds']:.1f} s, {theirs['episodes']} episodes")
+    cells, episodes = pd.read_csv(file_of("paul15"))[COLUMNS].to_numpy(), 1_000
+    theirs = run_peer("scfocus", cells, scratch, episodes)
+    note = f"{theirs['seconds']:.1f} s, {theirs['episodes']} episodes"
+    report("paul15", "scfocus", theirs["scores"], note)
     model = tfl.BranchFocus(
         method="published", agents=1, episodes=episodes, random_state=0, verbose=False
     )
     start = time.perf_counter()
     scores = model.fit_transform(cells)
-    report(
-        "published",
-        scores,
-        f"{time.perf_counter() - start:.1f} s, {model.curves_[0][-1, 0]:.0f} episodes",
-    )
+    note = f"{time.perf_counter() - start:.1f} s, {model.curves_[0][-1, 0]:.0f} episodes"
+    report("paul15", "published", scores, note)
 
 
 def million(scratch: Path) -> None:
@@ -126,11 +177,11 @@ def million(scratch: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (million, paul15, baselines, stars, peer)}
+    parts = {part.__name__: part for part in (million, real, baselines, trees, palantir, scfocus)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=list(parts))
     tf.config.threading.set_intra_op_parallelism_threads(1)
-    print("| method | branches | erythroid AUC | myeloid AUC | ARI | |")
+    print("| data | method | branches | the fates' AUCs | ARI | |")
     for name in parser.parse_args().parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

@@ -21,6 +21,7 @@ PACKAGES = {
     "d3rlpy": [TORCH, "d3rlpy==2.8.1", "mujoco==4.2.0", "imageio"],
     "vowpalwabbit": ["vowpalwabbit==9.11.9", "numpy"],
     "scfocus": [TORCH, "scfocus==0.0.5"],
+    "palantir": ["palantir==1.4.5"],
 }
 
 

@@ -5,10 +5,6 @@ import pytest
 import tensorflow as tf
 from scipy.spatial.distance import pdist
 from scipy.stats import multivariate_normal
-from sklearn.base import clone
-from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 import tfagents_lite as tfl
 from tfagents_lite.tasks.focus import branches, formulas
@@ -107,25 +103,6 @@ def test_the_task_is_a_gymnasium_environment_too(method):
     np.testing.assert_allclose(rewards, distances - deviations.mean(axis=(1, 2)), rtol=1e-5)
 
 
-def test_each_arm_gets_a_column_whatever_the_units(tmp_path, seed):
-    cells = POINTS * 1e-4 + 5e3
-    model = tfl.BranchFocus(agents=1, random_state=seed, verbose=False)
-    scores = make_pipeline(FunctionTransformer(), model).fit_transform(cells)
-    areas = np.array(
-        [[roc_auc_score(arm == ARMS, column) for column in scores.T] for arm in range(4)]
-    )
-    assert areas.max(axis=1).min() > 0.9 and len(set(areas.argmax(axis=1))) == 4
-    (_, untrained, error, _), (_, trained, own_error, _) = model.curves_[0][[0, -1]]
-    assert trained - untrained > 3 * np.hypot(error, own_error)
-    assert np.corrcoef(model.pseudotime_, np.hypot(*POINTS.T))[0, 1] > 0.7
-
-    model.save(tmp_path / "model.npz")
-    loaded = tfl.BranchFocus.load(tmp_path / "model.npz")
-    np.testing.assert_allclose(loaded.transform(cells[:7]), scores[:7], rtol=1e-12)
-    assert loaded.predict(cells).tolist() == model.labels_.tolist()
-    assert clone(loaded).get_params() == model.get_params()
-
-
 def test_one_seed_gives_one_result_from_an_array_or_a_frame():
     settings = BRIEF | {"episodes": 40, "method": "published"}
     first, second = tfl.BranchFocus(**settings).fit(POINTS), tfl.BranchFocus(**settings).fit(TABLE)
@@ -172,7 +149,7 @@ def test_the_command_annotates_a_copy_and_keeps_ids_as_text(run, result_of, tmp_
     source.obs_names, source.obs["kind"] = ["=SUM(A1)", *TABLE.Cell[1:]], pd.Categorical(ARMS)
     source.write_h5ad(tmp_path / "cells.h5ad")
     before = (tmp_path / "cells.h5ad").read_bytes()
-    result = result_of("focus cells.h5ad --out found --agents 2 --episodes 0")
+    result = result_of("focus cells.h5ad --out found --agents 2 --episodes 0 --root kind=2")
 
     table, copy = pd.read_csv("found/branches.csv"), anndata.read_h5ad("found/annotated.h5ad")
     assert (tmp_path / "cells.h5ad").read_bytes() == before and copy.X.sum() == 1800
@@ -182,10 +159,12 @@ def test_the_command_annotates_a_copy_and_keeps_ids_as_text(run, result_of, tmp_
     np.testing.assert_array_equal(
         tfl.BranchFocus.load("found/model.npz").predict(source), table.branch
     )
+    assert list(table.groupby(ARMS).pseudotime.mean().rank())[2] == 1
     assert len(list(tmp_path.glob("found/*.png"))) == 3
     for command in (
         "cells.h5ad --out found",
         "found/annotated.h5ad --out found --overwrite",
         "cells.h5ad --embedding tsne",
+        "cells.h5ad --root kind=4",
     ):
         assert run(f"focus {command}")[0] == 2

@@ -17,6 +17,7 @@ import numpy as np
 from tfagents_lite.configs.tasks import FocusSettings
 from tfagents_lite.core.tables import TextTable, key_of, listed, read_table
 from tfagents_lite.errors import InputError, first_line, missing_extra, suggest
+from tfagents_lite.tasks.focus import roots
 
 _DIMENSIONS = 2
 _EMBEDDINGS = ("X_umap", "X_draw_graph_fa", "X_tsne", "X_pca")  # the first that there is
@@ -33,6 +34,7 @@ class Cells(NamedTuple):
     coordinates: np.ndarray  # [N, D]
     names: list[str]  # of the columns
     embedding: str | None = None  # their key in an .h5ad
+    root: np.ndarray | None = None  # rows
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,11 @@ def embedding_of(data: Any, wanted: str | None) -> str:
 
 
 def read_cells(
-    file: Path, columns: Sequence[str] | None, embedding: str | None, dimensions: int | None
+    file: Path,
+    columns: Sequence[str] | None,
+    embedding: str | None,
+    dimensions: int | None,
+    root: str | None = None,
 ) -> Cells:
     kind = file.suffix.lower()
     if not file.is_file():
@@ -121,10 +127,12 @@ def read_cells(
     if embedding and kind != ".h5ad":
         raise InputError(f"An embedding is part of an .h5ad. For {file}, choose with --columns.")
     if kind not in (".h5ad", ".npy"):
-        return _cells_of_table(read_table(file), columns, dimensions)
+        table = read_table(file)
+        labels = ((name, table.texts(i)) for i, name in enumerate(table.header))
+        return rooted(_cells_of_table(table, columns, dimensions), root, labels)
     try:
         data = (
-            _open_h5ad(file, embedding)
+            _open_h5ad(file, embedding, labels=root is not None)
             if kind == ".h5ad"
             else np.load(file, "r", allow_pickle=False)
         )
@@ -136,7 +144,18 @@ def read_cells(
     ids = getattr(data, "obs_names", range(len(coordinates)))
     key = embedding_of(data, embedding) if kind == ".h5ad" else None
     _log.info("Read %s cells from %s (coordinates: %s).", f"{len(ids):,}", file, listed(names))
-    return Cells(list(map(str, ids)), coordinates, names, key)
+    cells = Cells(list(map(str, ids)), coordinates, names, key)
+    return rooted(cells, root, roots.labelled(data)[1])
+
+
+def rooted(cells: Cells, root: str | None, labels: roots.Columns = ()) -> Cells:
+    if root is None:
+        return cells
+    others = (column for column in labels if column[0] not in cells.names)
+    rows = roots.rows_of(root, len(cells.ids), cells.ids, others)
+    which = f"the middle of {len(rows):,} cells" if len(rows) > 1 else f"cell {cells.ids[rows[0]]}"
+    _log.info("Pseudotime begins at %s.", which)
+    return cells._replace(root=rows)
 
 
 def star(arms: int = 3, cells: int = 1_500, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -149,8 +168,8 @@ def star(arms: int = 3, cells: int = 1_500, seed: int = 0) -> tuple[np.ndarray, 
     ), arm
 
 
-def _open_h5ad(file: Path, embedding: str | None) -> Any:
-    """Just the cells' names and one embedding. The expression matrices stay on disk."""
+def _open_h5ad(file: Path, embedding: str | None, labels: bool) -> Any:
+    """The cells' names, one embedding and any `labels`. The expression matrices stay on disk."""
     try:
         import anndata
         import h5py
@@ -162,7 +181,9 @@ def _open_h5ad(file: Path, embedding: str | None) -> Any:
         key = embedding_of(types.SimpleNamespace(obsm=stored.get("obsm", {})), embedding)
         names = anndata.io.read_elem(stored["obs"][stored["obs"].attrs["_index"]])
         return types.SimpleNamespace(
-            obs_names=names, obsm={key: anndata.io.read_elem(stored["obsm"][key])}
+            obs_names=names,
+            obs=anndata.io.read_elem(stored["obs"]) if labels else None,
+            obsm={key: anndata.io.read_elem(stored["obsm"][key])},
         )
 
 

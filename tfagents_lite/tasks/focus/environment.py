@@ -1,4 +1,4 @@
-"""The focusing task: place n foci so that they pick out unlike and compact sets of cells."""
+"""The Gaussian methods' task: place n foci that pick out unlike and compact sets of cells."""
 
 import os
 from pathlib import Path
@@ -16,6 +16,9 @@ from tfagents_lite.envs.compiled.hosted import Hosted
 from tfagents_lite.errors import InputError
 from tfagents_lite.tasks.focus import formulas
 from tfagents_lite.tasks.focus.cells import Scaling, coordinates_of, read_cells, star
+from tfagents_lite.tasks.focus.covering import Covering
+from tfagents_lite.tasks.focus.graph import Graph
+from tfagents_lite.tasks.focus.tour import Tour
 
 STEPS = 5
 _MOST_CELLS = {"mended": 1_000, "published": 20_000}  # a larger cloud is trained on a sample
@@ -36,7 +39,7 @@ class Focusing(CompiledEnv):
         self, cells: np.ndarray, settings: FocusSettings, seed: int = 0, max_steps: int = STEPS
     ):
         self._settings, self._published = settings, settings.method == "published"
-        self.max_episode_steps = read_count("max_steps", max_steps, at_least=1)
+        self.max_episode_steps = max_steps
         most = max(_MOST_CELLS[settings.method], int(20 / settings.fraction))
         if len(cells) > most:
             cells = cells[np.random.default_rng(seed).choice(len(cells), most, replace=False)]
@@ -58,14 +61,14 @@ class Focusing(CompiledEnv):
         return tf.reshape(self._describe(uniform, seed)[0], (count, -1))
 
     def step(self, state: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> Any:
-        state, reward, _ = self.focus(action, seed)
+        state, reward, *_ = self.focus(state, action, seed)
         return state, reward, tf.zeros_like(reward, tf.bool)
 
     def observe(self, state: tf.Tensor) -> tf.Tensor:
         # It says nothing of the next reward, and at full size drowns the action in the critics.
         return state if self._published else _STATE_SCALE * state
 
-    def foci(self, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _foci(self, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The centres and the variances, [batch, n, D]."""
         centre, shape = tf.unstack(
             tf.reshape(action, (-1, 2, self._settings.foci, self._cells.shape[1])), axis=1
@@ -74,9 +77,9 @@ class Focusing(CompiledEnv):
             shape, self._scale
         ) if self._published else tf.exp(shape)
 
-    def focus(self, action: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The next state, the reward and the spread."""
-        centre, variance = self.foci(action)
+    def focus(self, state: tf.Tensor, action: tf.Tensor, seed: tf.Tensor) -> Any:
+        """The next state, the reward, the spread, and the centres and variances [N, 2, n, D]."""
+        centre, variance = self._foci(action)
         squares = formulas.distances(self._cells, centre, variance)
         if self._published:
             descriptors, spread = self._describe(formulas.published_weights(squares), seed)
@@ -92,6 +95,7 @@ class Focusing(CompiledEnv):
             tf.reshape(descriptors, (-1, descriptors.shape[1] * descriptors.shape[2])),
             reward,
             spread,
+            tf.stack([centre, variance], axis=1),
         )
 
     def _describe(self, weights: tf.Tensor, seed: tf.Tensor, centre: Any = 0.0) -> Any:
@@ -110,18 +114,23 @@ class Focusing(CompiledEnv):
 
 
 def make_twin(
-    data: Any = None, columns: Any = None, max_steps: int = STEPS, **settings: Any
-) -> Focusing:
+    data: Any = None, columns: Any = None, max_steps: int | None = None, **settings: Any
+) -> CompiledEnv:
     """`data` is a file or an array of cells. Without it they are a synthetic star."""
     for name in settings.keys() & {"agents", "episodes", "overlap"}:
         raise InputError(f"{name} is a setting of BranchFocus, not of its environment. Drop it.")
-    chosen = FocusSettings.of(**settings)
+    chosen = FocusSettings.of(**{"method": "mended"} | settings)
     data = star()[0] if data is None else data
     if isinstance(data, str | os.PathLike):
         cells = read_cells(Path(data), columns, None, chosen.dimensions).coordinates
     else:
         cells, _ = coordinates_of(data, columns, None, chosen.dimensions)
-    return Focusing(Scaling.of(cells, chosen)(cells), chosen, max_steps=max_steps)
+    cells = Scaling.of(cells, chosen)(cells)
+    if max_steps is not None:
+        max_steps = read_count("max_steps", max_steps, at_least=1)
+    if chosen.method == "graph":
+        return Covering(Tour(Graph(cells, chosen.smallest_branch, 0)), chosen, max_steps)
+    return Focusing(cells, chosen, max_steps=max_steps or STEPS)
 
 
 def make_focusing(**arguments: Any) -> gym.Env:

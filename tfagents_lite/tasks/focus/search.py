@@ -11,12 +11,27 @@ import tensorflow as tf
 from tfagents_lite.agents.sac import SAC
 from tfagents_lite.configs.tasks import FocusSettings
 from tfagents_lite.core import seeds, state
+from tfagents_lite.tasks.focus.covering import Covering
 from tfagents_lite.tasks.focus.environment import STEPS, Focusing
 
 _SEGMENTS, _FIRST_STOP, _ROLLOUTS = 10, 7, 10
 _STEADY = 0.01
-_EPISODES = {"mended": 2_560, "published": 1_000}
+_EPISODES = {"graph": 1_200, "mended": 2_560, "published": 1_000}
 _SAC: dict[str, dict[str, Any]] = {
+    "graph": {
+        "hidden_units": (64, 64),
+        "batch_size": 64,
+        "buffer_size": 4_000,
+        "num_envs": 16,
+        "learning_starts": 1_600,
+        "train_every": 3,
+        "discount": 0.0,  # on a tree, the furthest tip is always the best next one
+        "learning_rate": 1e-3,
+        "critic_learning_rate": 5e-3,
+        "temperature": 0.03,
+        "learn_temperature": False,
+        "normalize_observations": False,
+    },
     "published": {
         "hidden_units": (128, 128),
         "batch_size": 64,
@@ -46,23 +61,24 @@ _SAC: dict[str, dict[str, Any]] = {
 
 
 class Found(NamedTuple):
-    centres: np.ndarray  # [steps played, n, D]
-    variances: np.ndarray
+    foci: np.ndarray  # as the task gives them, for each step played
     curve: np.ndarray  # rows of episodes trained, reward, its standard error, and spread
 
 
 class Finder:
     """Trains agent after agent in one compiled loop, each from weights and seeds of its own."""
 
-    def __init__(self, env: Focusing, settings: FocusSettings, first_seed: int):
-        self._env, self._method = env, settings.method
+    def __init__(self, env: Covering | Focusing, settings: FocusSettings, first_seed: int):
+        self._env, self._method, self._steps = env, settings.method, env.max_episode_steps or STEPS
         self._episodes = _EPISODES[self._method] if settings.episodes is None else settings.episodes
         self._agent = agent = self._new_agent(first_seed)
-        self._play = tf.function(functools.partial(_play, agent, env), autograph=False)
+        self._play = tf.function(functools.partial(_play, agent, env, self._steps), autograph=False)
 
     def find(self, seed: int, report: Callable[[float, float], None]) -> Found:
         """`report` gets the share of the training that is done, and the reward."""
         agent, published = self._agent, self._method == "published"
+        if isinstance(self._env, Covering):
+            self._env.vary(seed)
         if seed != agent.config.seed:
             state.restore(agent, state.snapshot(self._new_agent(seed)))
             agent.clock.reseed(seed)
@@ -72,21 +88,21 @@ class Finder:
             _, rewards, spreads = (x.numpy() for x in self._play(key, tf.constant(True)))
             error = rewards.std(ddof=1) / math.sqrt(len(rewards))
             report(segment / _SEGMENTS, rewards.mean())
-            return spreads, [agent.steps / STEPS, rewards.mean(), error, spreads.mean()]
+            return spreads, [agent.steps / self._steps, rewards.mean(), error, spreads.mean()]
 
         curve = [measure(0)[1]]
         for segment in range(1, _SEGMENTS + 1 if self._episodes else 0):
-            goal = STEPS * self._episodes * segment // _SEGMENTS
+            goal = self._steps * self._episodes * segment // _SEGMENTS
             agent.fit(max(goal - agent.steps, 0), verbose=False)
             spreads, row = measure(segment)
             curve.append(row)
-            if segment >= _FIRST_STOP and has_converged(spreads, [r[1] for r in curve], published):
+            # On the graph, the reward stands still until the next tip is found.
+            may_stop = segment >= _FIRST_STOP and self._method != "graph"
+            if may_stop and has_converged(spreads, [r[1] for r in curve], published):
                 break
-        actions, *_ = self._play(seeds.at(seeds.derive(seed, "final"), 0), tf.constant(False))
-        # The mended task has no noise, so its episodes are all alike.
-        foci = self._env.foci(actions if published else actions[:, :1])
-        centres, variances = (np.float64(x.numpy()) for x in foci)
-        return Found(centres, variances, np.array(curve))
+        foci = self._play(seeds.at(seeds.derive(seed, "final"), 0), tf.constant(False))[0].numpy()
+        # Only the published task has noise. The episodes of the others are all alike.
+        return Found(np.concatenate(foci) if published else foci[:, 0], np.array(curve))
 
     def _new_agent(self, seed: int) -> SAC:
         settings = {"eval_episodes": 0, "eval_every": 0, **_SAC[self._method]}
@@ -100,23 +116,19 @@ def has_converged(spreads: np.ndarray, rewards: list[float], published: bool) ->
     return max(rewards[-2:]) - max(rewards[:-2]) < _STEADY * abs(rewards[-1] - rewards[0])
 
 
-def _play(agent: SAC, env: Focusing, seed: tf.Tensor, explore: tf.Tensor) -> Any:
-    """The actions [steps, episodes, ...], and each episode's summed reward and spread."""
-    policy = agent.policy
+def _play(
+    agent: SAC, env: Covering | Focusing, steps: int, seed: tf.Tensor, explore: tf.Tensor
+) -> Any:
+    """The foci [steps, episodes, ...], and each episode's summed reward and spread."""
 
     def step(before: Any, number: tf.Tensor) -> Any:
         observation, own_seed = {"observation": env.observe(before[0])}, seeds.fork(seed, number)
-        sampled, _ = policy.play_sample(observation, seeds.fork(own_seed, "action"))
-        action = tf.where(explore, sampled, policy.play(observation)[0])
-        state, reward, spread = env.focus(action, own_seed)
-        return tf.ensure_shape(state, before[0].shape), action, reward, spread
+        sampled, _ = agent.policy.play_sample(observation, seeds.fork(own_seed, "action"))
+        action = tf.where(explore, sampled, agent.policy.play(observation)[0])
+        state, *others = env.focus(before[0], action, own_seed)
+        return tf.ensure_shape(state, before[0].shape), *others
 
-    zeros = tf.zeros(_ROLLOUTS)
-    first = (
-        env.reset(_ROLLOUTS, seed),
-        tf.zeros((_ROLLOUTS, agent.spaces.action_size)),
-        zeros,
-        zeros,
-    )
-    _, actions, rewards, spreads = tf.scan(step, tf.range(STEPS), first)
-    return actions, tf.reduce_sum(rewards, axis=0), tf.reduce_sum(spreads, axis=0)
+    first = env.reset(_ROLLOUTS, seed)
+    _, *shaped = env.focus(first, tf.zeros((_ROLLOUTS, agent.spaces.action_size)), seed)
+    _, rewards, spreads, foci = tf.scan(step, tf.range(steps), (first, *shaped))
+    return foci, tf.reduce_sum(rewards, axis=0), tf.reduce_sum(spreads, axis=0)
