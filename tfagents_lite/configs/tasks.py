@@ -8,7 +8,7 @@ from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import KerasObject, read_settings, setting
 from tfagents_lite.errors import InputError
 
-HIGHEST_PRICE = 10.0
+HIGHEST_PRICE, HIGHEST_MARGIN = 10.0, 4.0
 REPORT_TABLES = ("district.csv",)  # what tasks add to a run folder, beside report/
 
 
@@ -50,12 +50,23 @@ class PlannerTD3Config(Config):
         at_least=0,
         at_most=HIGHEST_PRICE,
     )
+    margin: float | None = setting(
+        None,
+        "First margin on the loads, in deviations of the forecasts' error; none keeps none.",
+        at_least=0,
+        at_most=HIGHEST_MARGIN,
+    )
+    staging: bool = setting(False, "Run devices at zero or full power, so tanks take up surprises.")
+    move_blocking: bool = setting(False, "Plan later hours in steps of 2 and 3, which is quicker.")
 
     # Learning
     meta_episode_days: int = setting(4, "Days between rounds of learning.", at_least=1)
     replay_days: int = setting(60, "Whole days that replay holds.", at_least=2, at_most=3_660)
     batch_size: int = setting(12, "Hours in each fit of a critic, and each actor step.", at_least=1)
     gradient_steps: int = setting(3, "Actor steps in each round; 0 freezes zeta.", at_least=0)
+    rollouts: int = setting(
+        0, "Days that each actor step replays; 0 asks the critic alone.", at_least=0, at_most=256
+    )
     critic_ridge: float = setting(1.0, "Pull of each critic towards its target copy.", above=0)
     target_update_rate: float = setting(
         0.25, "How far targets move each round.", above=0, at_most=1

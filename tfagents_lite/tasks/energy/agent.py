@@ -22,7 +22,7 @@ from tfagents_lite.envs.batch import Outcome
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.target import TargetNetwork
-from tfagents_lite.tasks.energy import critics, plots
+from tfagents_lite.tasks.energy import critics, plots, rollouts
 from tfagents_lite.tasks.energy.forecast import HORIZON
 from tfagents_lite.tasks.energy.identification import Identifier
 from tfagents_lite.tasks.energy.ledger import Ledger
@@ -70,7 +70,7 @@ class PlannerTD3(Agent):
         self.target_shift = None if shift is None else TargetNetwork(shift)
         self.optimizer = self.make_optimizer(policy.network.trainable_variables)
         self.target_zeta = Zeta(
-            *(tf.Variable(part, trainable=False) for part in policy.network.zeta)
+            *(tf.Variable(part, trainable=False) for part in policy.network.zeta.learned)
         )
         self.critics = critics.LinearCritics(1 + config.workday_pair)
         self.feed = DayReplay(config.replay_days)
@@ -83,7 +83,9 @@ class PlannerTD3(Agent):
         self._rounds, self._district = Rounds(self._play, self._compile), _District(self)
 
     def train_step(self, batch: Outlook) -> dict[str, tf.Tensor]:
-        """One step of zeta up the first critic."""
+        """One step of zeta up the first critic, through the rollouts that come before it if any."""
+        if self.config.rollouts:
+            return self._train_on_rollouts(batch)
         planner, alphas = self.policy.network, tf.gather(self.critics.alphas[:, 0], batch.agent)
         with tf.GradientTape() as tape:
             plan, _ = planner.plan(batch, shift=lambda x: planner.shift(x, training=True))
@@ -92,25 +94,38 @@ class PlannerTD3(Agent):
         self.optimizer.minimize(loss, tape)
         return {"q_value": value}
 
+    def _train_on_rollouts(self, batch: Outlook) -> dict[str, tf.Tensor]:
+        planner, shape = self.policy.network, (rollouts.HOURS + 1, self.config.rollouts)
+        stretches = Outlook(*(tf.reshape(x, (*shape, *x.shape[1:])) for x in batch))
+        alphas = tf.gather(self.critics.alphas[:, 0], stretches.agent[-1])
+        with tf.GradientTape() as tape:
+            cost, value = rollouts.cost(planner, stretches, alphas)
+            loss = total(planner.losses) + cost + loss_terms(self, batch)
+        before = [(weight, tf.identity(weight.value), pace) for weight, pace in planner.paces()]
+        self.optimizer.minimize(loss, tape)
+        for weight, old, pace in before:
+            new = old + pace * (weight.value - old)
+            weight.assign(weight.constraint(new) if weight.constraint else new)
+        return {"q_value": value}
+
     def _compile(self, _: object) -> None:
         """Without XLA: the plan has loops of any length, and an hour calls the district."""
         bounds = self.policy.plant.bounds
         self._experiment = tf.Variable(np.full_like(bounds, np.nan), trainable=False)
         self._ended = tf.Variable(False, trainable=False)
         self._hour = Program(self._run_hour, 0, xla=False)
-        rows = self.config.batch_size
-        *fields, plan = (
-            tf.TensorSpec((rows, *x.shape[1:]), x.dtype) for x in self._hour.outputs[:-2]
-        )
+        rows, outputs = self.config.batch_size, self._hour.outputs[:-2]
 
-        def traced(function: Any, *others: tf.TensorSpec) -> Any:
-            graph = tf.function(function, [Outlook(*fields), *others], autograph=False)
-            graph.get_concrete_function()
-            return graph
+        def traced(function: Any, rows: int, with_plan: bool = False) -> Any:
+            *fields, plan = (tf.TensorSpec((rows, *x.shape[1:]), x.dtype) for x in outputs)
+            return tf.function(function, [Outlook(*fields), *[plan] * with_plan], autograph=False)
 
-        self._describe = traced(critics.features, plan)
-        self._describe_target = traced(self._target_features)
-        self._train_step = traced(self.train_step)
+        self._describe = traced(critics.features, rows, with_plan=True)
+        self._describe_target = traced(self._target_features, rows)
+        rolled_out = self.config.rollouts * (rollouts.HOURS + 1)
+        self._train_step = traced(self.train_step, rolled_out or rows)
+        if self.config.gradient_steps:
+            self._train_step.get_concrete_function()
 
     def _play(self, stop: int) -> None:
         config, envs, start = self.config, run_of(self).envs, time.perf_counter()
@@ -146,7 +161,7 @@ class PlannerTD3(Agent):
     def _learned(self) -> list[tf.Variable]:
         planner = self.policy.network
         shift = [] if planner.shift is None else [v.value for v in planner.shift.variables]
-        return [*planner.zeta, self.critics.alphas, *shift]
+        return [*planner.zeta.learned, self.critics.alphas, *shift]
 
     def _run_hour(self) -> list[tf.Tensor]:
         policy, envs, before = self.policy, run_of(self).envs, self._state.value()
@@ -187,11 +202,14 @@ class PlannerTD3(Agent):
 
         every_day = [day for own in days for day in own]
         for _ in range(config.gradient_steps):
-            batch, *_ = self.feed.sample(every_day, config.batch_size, random)
+            if config.rollouts:
+                batch = self.feed.stretches(rollouts.HOURS, config.rollouts, random)
+            else:
+                batch, *_ = self.feed.sample(every_day, config.batch_size, random)
             run_of(self).report(self._train_step(batch) | {"critic_loss": np.mean(losses)})
             self.clock.updates.assign_add(1)
-        sources = [*self.policy.network.zeta, twins.alphas]
-        for target, source in zip([*self.target_zeta, twins.targets], sources, strict=True):
+        sources = [*self.policy.network.zeta.learned, twins.alphas]
+        for target, source in zip([*self.target_zeta.learned, twins.targets], sources, strict=True):
             target.assign_add(config.target_update_rate * (source - target))
         if self.target_shift:
             self.target_shift.follow(config.target_update_rate)
@@ -217,7 +235,8 @@ class _District(Hook):
             plant.believe(ledger.district.devices)
         else:
             raise InputError("This environment does not tell its devices. Turn on identify.")
-        for target, source in zip(agent.target_zeta, agent.policy.network.zeta, strict=True):
+        zeta = agent.policy.network.zeta
+        for target, source in zip(agent.target_zeta.learned, zeta.learned, strict=True):
             target.assign(source)
         if agent.target_shift:
             agent.target_shift.follow(1)

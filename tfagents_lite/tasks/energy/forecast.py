@@ -100,6 +100,11 @@ def forecast(
     return tf.concat([now[:, None], expected[:, 1:]], axis=1)
 
 
+def deviation(history: History, hour: tf.Tensor) -> tf.Tensor:
+    """[N, S]: the standard deviation of the errors that were lately made at this hour of the day."""
+    return tf.sqrt(tf.gather(history["variances"], hour, batch_dims=1))
+
+
 def _features(weather: tf.Tensor) -> tf.Tensor:
     """Cooling hardly answers to the temperature until it is warm."""
     temperature, diffuse, direct = tf.unstack(weather, axis=-1)

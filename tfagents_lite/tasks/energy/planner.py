@@ -2,7 +2,7 @@
 
 A site is a building, or the whole district with the stores of each kind taken as one. So the
 programme's size never depends on the number of buildings. M counts sites, K kinds of store and
-H hours.
+H hours. The programme's steps are hours, or with move blocking longer the later they come.
 """
 
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite.configs.tasks import HIGHEST_PRICE, PlannerTD3Config
+from tfagents_lite.configs.tasks import HIGHEST_MARGIN, HIGHEST_PRICE, PlannerTD3Config
 from tfagents_lite.networks.quadratic import QuadraticProgram
 from tfagents_lite.tasks.energy.forecast import HORIZON
 
@@ -19,7 +19,8 @@ _SLACK = 1e-4  # keeps every range open, as an interior-point method needs
 _TINY_SQUARE = 1e-3
 _EFFICIENCY_SPAN, _END_SPAN = 0.1, 0.3  # how far each can be learned from 1 and from 0.5
 _SLOW = 0.1  # their speed of learning beside the prices'
-_DIFFERENCES = np.eye(HORIZON) - np.eye(HORIZON, k=-1)
+_BLOCKS = (1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3)  # hours
+_HOURLY = ("base", "draw", "low", "high")
 _AGES = np.subtract.outer(np.arange(HORIZON), np.arange(HORIZON))
 
 
@@ -39,6 +40,14 @@ class Outlook(NamedTuple):
     unit: Any  # [M], kWh
     hour: Any  # [M], from 0
     agent: Any  # [M]: which of a workday pair is in charge
+    last_base: Any  # [M]: what `base` turned out to be in the last hour
+    spread: Any  # [M, H]: what a margin of 1 adds to `base`
+
+    def with_margin(self, zeta: "Zeta") -> "Outlook":
+        """The scenario that is planned for."""
+        if zeta.margin is None:
+            return self
+        return self._replace(base=self.base + tf.gather(zeta.margin, self.agent) * self.spread)
 
 
 class Zeta(NamedTuple):
@@ -47,6 +56,11 @@ class Zeta(NamedTuple):
     prices: Any  # [agents, 24]
     efficiency: Any  # [agents, K]; 0 stands for 1
     end_state: Any  # [agents, K]; 0 stands for half full
+    margin: Any = None  # [agents, 1], in standard deviations of the forecasts' summed error
+
+    @property
+    def learned(self) -> list[Any]:
+        return [part for part in self if part is not None]
 
 
 class Planner(keras.layers.Layer):
@@ -68,6 +82,12 @@ class Planner(keras.layers.Layer):
 
         self._prices = bounded(24, config.prices, 0, HIGHEST_PRICE)
         self._efficiency, self._end_state = (bounded(kinds, 0, -reach, reach) for _ in range(2))
+        self._margin = None
+        if config.margin is not None:
+            self._margin = bounded(1, config.margin, 0, HIGHEST_MARGIN)
+        # A plan that is followed for hours, or ends at midnight, needs each hour apart.
+        replans = (config.dispatch, config.horizon) == ("adaptive", "rolling")
+        self._lengths = np.array(_BLOCKS if config.move_blocking and replans else [1] * HORIZON)
         self.built = True
 
     @property
@@ -76,14 +96,25 @@ class Planner(keras.layers.Layer):
 
     @property
     def zeta(self) -> Zeta:
-        return Zeta(self._prices.value, self._efficiency.value, self._end_state.value)
+        parts = (self._prices, self._efficiency, self._end_state, self._margin)
+        return Zeta(*(part.value for part in parts if part is not None))
+
+    def paces(self) -> list[tuple[keras.Variable, float]]:
+        """Multiples of the optimiser's step for learning from rollouts.
+
+        Those say much about a few numbers, and little about each price or weight of a network.
+        """
+        weights = [] if self.shift is None else self.shift.trainable_variables
+        return [(self._prices, 0.4), (self._end_state, 8.0), *((x, 0.02) for x in weights)]
 
     def plan(
         self, outlook: Outlook, zeta: Zeta | None = None, shift: Any = None
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """`zeta` and `shift` stand in for the planner's own."""
         agent, hours = outlook.agent, outlook.hour[:, None] + np.arange(HORIZON)
-        own = [tf.cast(tf.gather(part, agent), tf.float64) for part in zeta or self.zeta]
+        zeta = zeta or self.zeta
+        precise = Outlook(*(tf.cast(part, tf.float64) for part in outlook.with_margin(zeta)))
+        own = [tf.cast(tf.gather(part, agent), tf.float64) for part in zeta[:3]]
         prices = tf.gather(own[0], hours % 24, batch_dims=1)
         if self.shift is not None:
             change = _SLOW * tf.cast((shift or self.shift)(outlook.base), tf.float64)
@@ -93,35 +124,44 @@ class Planner(keras.layers.Layer):
             1 + _EFFICIENCY_SPAN * _SLOW * own[1],
             0.5 + _END_SPAN * _SLOW * own[2],
         )
-        precise = Outlook(*(tf.cast(part, tf.float64) for part in outlook))
+
+        lengths, steps = self._lengths, len(self._lengths)
+        members = np.eye(steps).repeat(lengths, axis=0)  # [H, steps]
+        means = {name: getattr(precise, name) @ (members / lengths) for name in _HOURLY}
+        today = tf.cast(tf.gather(hours, lengths.cumsum() - lengths, axis=1) < 24, tf.float64)
         solution = self._solver.call(
-            **self._programme(precise, zeta, tf.cast(hours < 24, tf.float64))
+            **self._programme(precise._replace(**means), zeta._replace(prices=prices @ members), today)
         )
-        actions = tf.reshape(solution.x[:, : self._kinds * HORIZON], (-1, self._kinds, HORIZON))
-        return tf.cast(actions, tf.float32), solution.solved
+        actions = tf.reshape(solution.x[:, : self._kinds * steps], (-1, self._kinds, steps))
+        # Within a step, the stores even out the load.
+        uneven = means["base"] @ members.T - precise.base
+        evening = tf.math.divide_no_nan(uneven, tf.reduce_sum(precise.draw, axis=1))
+        return tf.cast(actions @ members.T + evening[:, None], tf.float32), solution.solved
 
     def _programme(self, outlook: Outlook, zeta: Zeta, today: tf.Tensor) -> dict[str, tf.Tensor]:
         """Unknowns: actions, imports, ramps, two days' peaks, and their excess over the record."""
-        config, kinds = self._config, self._kinds
-        sizes = np.cumsum([kinds * HORIZON, HORIZON, HORIZON, 2])
+        config, kinds, lengths, steps = self._config, self._kinds, self._lengths, len(self._lengths)
+        ends, members = lengths.cumsum(), np.eye(steps).repeat(lengths, axis=0)
+        sizes = np.cumsum([kinds * steps, steps, steps, 2])
         actions, imports, ramps, peaks, excess = np.split(np.eye(sizes[-1] + 1), sizes)
-        actions = actions.reshape(kinds, HORIZON, -1)
+        actions = actions.reshape(kinds, steps, -1)
         live = today if config.horizon == "midnight" else tf.ones_like(today)
         last = live - tf.pad(live[:, 1:], [(0, 0), (0, 1)])
 
         # Each of these is a matrix on the unknowns, and a constant.
         net = tf.reduce_sum(outlook.draw[..., None] * actions, axis=1)
-        change = live[..., None] * (_DIFFERENCES @ net)
+        change = live[..., None] * ((np.eye(steps) - np.eye(steps, k=-1)) @ net)
         before = tf.concat([outlook.last_net[:, None], outlook.base[:, :-1]], axis=1)
         base_change = live * (outlook.base - before)
         kept = (1 - outlook.loss)[..., None]
-        carried = kept[..., None] ** _AGES.clip(0) * (_AGES >= 0)
+        ages = _AGES[ends - 1]
+        carried = (kept[..., None] ** ages.clip(0) * (ages >= 0)) @ members
         charge = zeta.efficiency[..., None, None] * (carried @ actions)
-        idle_charge = outlook.charge[..., None] * kept ** np.arange(1.0, HORIZON + 1)
+        idle_charge = outlook.charge[..., None] * kept ** np.float64(ends)
         days = tf.stack([today, live - today], axis=2)
 
         def flat(by_kind: tf.Tensor) -> tf.Tensor:
-            return tf.reshape(by_kind, (-1, kinds * HORIZON, *by_kind.shape[3:]))
+            return tf.reshape(by_kind, (-1, kinds * steps, *by_kind.shape[3:]))
 
         zeros = tf.zeros_like(outlook.base)
         rows = [
@@ -133,21 +173,20 @@ class Planner(keras.layers.Layer):
             (flat(charge), flat(tf.nn.relu(outlook.fullest[..., None] - idle_charge)) + _SLACK),
             (flat(-charge), flat(idle_charge) + _SLACK),
         ]
-        size = tf.reduce_mean(
-            outlook.draw, axis=2
-        )  # weighs a store by the electricity that it holds
+        size = tf.linalg.matvec(outlook.draw, lengths / HORIZON)  # the electricity in a full store
         end = tf.reduce_sum(last[:, None, :, None] * charge, axis=2)
         end_miss = tf.reduce_sum(last[:, None] * idle_charge, axis=2) - zeta.end_state
+        apart = (lengths + np.append(1, lengths[:-1])) / 2  # hours over which a ramp is spread
         squares = [
-            (config.smoothing_weight + zeros, change, base_change),
+            (config.smoothing_weight / apart + zeros, change, base_change),
             (config.end_weight * size, end, end_miss),
         ]
         quadratic = sum(tf.matmul(m, w[..., None] * m, transpose_a=True) for w, m, _ in squares)
         linear = sum(tf.linalg.matvec(m, w * c, transpose_a=True) for w, m, c in squares)
         effort = config.effort_weight * outlook.draw * tf.reduce_sum(size, axis=1)[:, None, None]
-        own_squares = tf.pad(flat(effort), [(0, 0), (0, 2 * HORIZON + 3)]) + _TINY_SQUARE
+        own_squares = tf.pad(flat(effort * lengths), [(0, 0), (0, 2 * steps + 3)]) + _TINY_SQUARE
 
-        one, tomorrow = zeros[:, :1] + 1, tf.reduce_mean(days[..., 1], axis=1, keepdims=True)
+        one, tomorrow = zeros[:, :1] + 1, days[..., 1] @ (lengths[:, None] / HORIZON)
         costs = [
             config.peak_weight * one,
             config.peak_weight * tomorrow,
@@ -162,7 +201,7 @@ class Planner(keras.layers.Layer):
             "lower": tf.concat(
                 [low - _SLACK, zeros, zeros, outlook.day_peak[:, None], zeros[:, :2]], axis=1
             ),
-            "upper": tf.pad(high + _SLACK, [(0, 0), (0, 2 * HORIZON + 3)], constant_values=np.inf),
+            "upper": tf.pad(high + _SLACK, [(0, 0), (0, 2 * steps + 3)], constant_values=np.inf),
         }
 
 

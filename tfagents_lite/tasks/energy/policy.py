@@ -13,8 +13,8 @@ from tfagents_lite.errors import InputError
 from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.networks.heads import Direct
 from tfagents_lite.policies.policy import Policy
-from tfagents_lite.tasks.energy import forecast
-from tfagents_lite.tasks.energy.district import RULE
+from tfagents_lite.tasks.energy import forecast, spread, staging
+from tfagents_lite.tasks.energy.district import BATTERY, RULE
 from tfagents_lite.tasks.energy.forecast import HORIZON, History
 from tfagents_lite.tasks.energy.planner import Outlook, Planner
 from tfagents_lite.tasks.energy.plant import Plant, share_out
@@ -57,6 +57,8 @@ class PlannerPolicy(Policy):
             "usual_water": (buildings,),
             "plan": (sites, len(kinds), HORIZON),
         }
+        if config.margin is not None:
+            self._shapes |= spread.history_shapes(sites)
         size = sum(map(math.prod, self._shapes.values()))
         self.memory_specs = {STATE: tf.TensorSpec((None, size), name="state")}
 
@@ -81,16 +83,18 @@ class PlannerPolicy(Policy):
     def decide(self, observation: Observation, experiment: Any = np.nan) -> Decision:
         """`experiment` holds actions [3, B] that replace the policy's own, and NaN elsewhere."""
         hour = tf.cast(observation["hour"], tf.int64) - 1
-        history = self._remember(self.unpack(observation[STATE]), observation, hour)
+        history, last_base = self._remember(self.unpack(observation[STATE]), observation, hour)
         loads = self.forecast(history, observation, hour)
-        outlook, low, high, weight = self._outlook(history, observation, hour, loads)
+        outlook, stores, weight, history = self._outlook(history, observation, hour, loads, last_base)
 
         warm = history["hours"] >= 24 * self._config.warmup_days
         plan, usable, history = self._plan(history, outlook, warm, hour)
         wanted = tf.transpose(plan[..., 0], [0, 2, 1])
         wanted = tf.linalg.matmul(np.eye(3, dtype=np.float32)[:, self._kinds], wanted)
         if self._config.coordinated:
-            wanted = share_out(wanted, weight, observation["charge"], low, high)
+            wanted = share_out(wanted, weight, stores.charge, stores.low, stores.high)
+        if self._config.staging and self.plant.bounds[:BATTERY].any():
+            wanted = staging.staged(self.plant, stores, wanted, self._by_site)
         rule = tf.gather(np.float32(RULE), hour)[:, None, None]
         action = tf.where(usable[:, None] & (self.plant.capacity.value > 0), wanted, rule)
         action = tf.where(tf.math.is_nan(experiment), action, experiment)
@@ -125,8 +129,9 @@ class PlannerPolicy(Policy):
     def parts(self) -> dict[str, Any]:
         return {"network": self.network, "plant": self.plant}
 
-    def _remember(self, history: History, observation: Observation, hour: tf.Tensor) -> History:
-        """The last hour is now known in full."""
+    def _remember(self, history: History, observation: Observation, hour: tf.Tensor) -> Any:
+        """The last hour is now known in full. Also return its load without the stores."""
+        factors = self.plant.factors(history["weather"][:, 0, 0])
         first, (plug_load, solar) = history["hours"] == 0, tf.unstack(history["known"], axis=1)
         if self._config.identify:
             demand = self.plant.hidden_demand(
@@ -134,7 +139,7 @@ class PlannerPolicy(Policy):
                 history["charge"],
                 observation["charge"],
                 history["action"],
-                self.plant.factors(history["weather"][:, 0, 0]),
+                factors,
                 history["usual_water"],
             )
         else:
@@ -143,7 +148,8 @@ class PlannerPolicy(Policy):
         calendar = (tf.cast(history[name], tf.int64) for name in ("hour", "day_class"))
         history = where_rows(first, history, forecast.with_hour(history, loads, *calendar))
         net = self._by_site(observation["net"])
-        return forecast.with_weather(history, observation["weather"], first) | {
+        base = self._by_site(tf.reduce_sum(demand / factors, axis=1) + plug_load - solar)
+        history = forecast.with_weather(history, observation["weather"], first) | {
             "hour": tf.cast(hour, tf.float32),
             "day_class": tf.cast(observation["day_classes"][:, 0], tf.float32),
             "known": tf.stack([observation["plug_load"], observation["solar"]], axis=1),
@@ -151,9 +157,10 @@ class PlannerPolicy(Policy):
             "day_peak": tf.where(hour[:, None] == 0, 0.0, tf.maximum(history["day_peak"], net)),
             "record": tf.maximum(history["record"] * _RECORD_KEPT, net),
         }
+        return history, base
 
-    def _outlook(self, history: History, observation: Observation, hour: Any, loads: Any) -> Any:
-        """Also this hour's limits for each store, and its weight in its site."""
+    def _outlook(self, history: History, observation: Observation, hour: Any, loads: Any, last_base: Any) -> Any:
+        """Also each store's own hour and weight in its site, and the history with this forecast."""
         plant, charge = self.plant, observation["charge"]
         factors = tf.transpose(plant.factors(history["weather"][:, :HORIZON, 0]), [0, 2, 3, 1])
         demand, plug_load, solar = loads[:, :2], loads[:, 2], loads[:, 3]
@@ -165,6 +172,11 @@ class PlannerPolicy(Policy):
         weight = tf.math.divide_no_nan(size, self._by_site(size, axis=2))
         used = tf.reduce_sum(demand / factors, axis=1) + plug_load
         unit = tf.maximum(tf.reduce_mean(self._by_site(used), axis=2), 1e-6)
+        base = self._by_site(used - solar)
+        doubt = tf.zeros_like(base)
+        if self._config.margin is not None:
+            history = spread.with_forecast(history, last_base, base)
+            doubt = spread.by_hour(history)
 
         def pooled(values: tf.Tensor) -> tf.Tensor:
             """From [N, 3, B, ...] to [N, sites, K, ...]."""
@@ -174,7 +186,7 @@ class PlannerPolicy(Policy):
         everywhere = tf.zeros_like(unit, tf.int64)
         rest_day = tf.minimum(observation["day_classes"][:, :1], int(self._config.workday_pair))
         outlook = Outlook(
-            base=self._by_site(used - solar) / unit[..., None],
+            base=base / unit[..., None],
             draw=pooled(draw) / unit[..., None, None],
             low=pooled(weight[..., None] * low),
             high=pooled(weight[..., None] * high),
@@ -187,9 +199,13 @@ class PlannerPolicy(Policy):
             unit=unit,
             hour=everywhere + hour[:, None],
             agent=everywhere + rest_day,
+            last_base=last_base / unit,
+            spread=doubt / unit[..., None],
         )
         outlook = Outlook(*(tf.reshape(part, (-1, *part.shape[2:])) for part in outlook))
-        return outlook, low[..., 0], high[..., 0], weight
+        deviation = tf.reshape(forecast.deviation(history, hour), (-1, *loads.shape[1:3]))[:, :2]
+        now = (x[..., 0] for x in (low, high, draw, demand))
+        return outlook, staging.Hour(charge, *now, deviation, factors[..., 0]), weight, history
 
     def _plan(self, history: History, outlook: Outlook, warm: Any, hour: Any) -> Any:
         """The plans [N, sites, K, H] from this hour on, and which of them can be used."""

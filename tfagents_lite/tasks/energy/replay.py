@@ -47,11 +47,22 @@ class DayReplay:
         reward = -np.abs(net - now.last_net) - PEAK_WEIGHT * np.maximum(now.day_peak, net)
         return now, column("plan", 0), reward, following
 
+    def stretches(self, hours: int, count: int, random: np.random.Generator) -> Outlook:
+        """Runs of `hours` and one more outlooks of random sites, as rows that go hour by hour."""
+        starts = random.integers(len(self._hours) - hours, size=count)
+        sites = random.integers(len(self._hours[0]["hour"]), size=count)
+        rows = [(h + i, s) for i in range(hours + 1) for h, s in zip(starts, sites, strict=True)]
+        return Outlook(
+            *(np.array([self._hours[h][name][s] for h, s in rows]) for name in Outlook._fields)
+        )
+
     def snapshot(self) -> Arrays:
         names = self._hours[0] if self._hours else ()
         return {name: np.array([hour[name] for hour in self._hours]) for name in names}
 
     def restore(self, arrays: Arrays) -> None:
+        if arrays and "spread" not in arrays:  # format 1 had no use for these
+            arrays = arrays | {"last_base": 0 * arrays["unit"], "spread": 0 * arrays["base"]}
         self._hours = [
             dict(zip(arrays, hour, strict=True)) for hour in zip(*arrays.values(), strict=True)
         ]
