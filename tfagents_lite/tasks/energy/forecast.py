@@ -101,7 +101,7 @@ def forecast(
 
 
 def deviation(history: History, hour: tf.Tensor) -> tf.Tensor:
-    """[N, S]: the standard deviation of the errors that were lately made at this hour of the day."""
+    """[N, S]: the standard deviation of recent errors at this hour of the day."""
     return tf.sqrt(tf.gather(history["variances"], hour, batch_dims=1))
 
 

@@ -130,7 +130,9 @@ class Planner(keras.layers.Layer):
         means = {name: getattr(precise, name) @ (members / lengths) for name in _HOURLY}
         today = tf.cast(tf.gather(hours, lengths.cumsum() - lengths, axis=1) < 24, tf.float64)
         solution = self._solver.call(
-            **self._programme(precise._replace(**means), zeta._replace(prices=prices @ members), today)
+            **self._programme(
+                precise._replace(**means), zeta._replace(prices=prices @ members), today
+            )
         )
         actions = tf.reshape(solution.x[:, : self._kinds * steps], (-1, self._kinds, steps))
         # Within a step, the stores even out the load.

@@ -85,7 +85,9 @@ class PlannerPolicy(Policy):
         hour = tf.cast(observation["hour"], tf.int64) - 1
         history, last_base = self._remember(self.unpack(observation[STATE]), observation, hour)
         loads = self.forecast(history, observation, hour)
-        outlook, stores, weight, history = self._outlook(history, observation, hour, loads, last_base)
+        outlook, stores, weight, history = self._outlook(
+            history, observation, hour, loads, last_base
+        )
 
         warm = history["hours"] >= 24 * self._config.warmup_days
         plan, usable, history = self._plan(history, outlook, warm, hour)
@@ -159,7 +161,9 @@ class PlannerPolicy(Policy):
         }
         return history, base
 
-    def _outlook(self, history: History, observation: Observation, hour: Any, loads: Any, last_base: Any) -> Any:
+    def _outlook(
+        self, history: History, observation: Observation, hour: Any, loads: Any, last_base: Any
+    ) -> Any:
         """Also each store's own hour and weight in its site, and the history with this forecast."""
         plant, charge = self.plant, observation["charge"]
         factors = tf.transpose(plant.factors(history["weather"][:, :HORIZON, 0]), [0, 2, 3, 1])
@@ -204,8 +208,9 @@ class PlannerPolicy(Policy):
         )
         outlook = Outlook(*(tf.reshape(part, (-1, *part.shape[2:])) for part in outlook))
         deviation = tf.reshape(forecast.deviation(history, hour), (-1, *loads.shape[1:3]))[:, :2]
-        now = (x[..., 0] for x in (low, high, draw, demand))
-        return outlook, staging.Hour(charge, *now, deviation, factors[..., 0]), weight, history
+        low, high, draw, demand, factors = (x[..., 0] for x in (low, high, draw, demand, factors))
+        stores = staging.Hour(charge, low, high, draw, demand, deviation, factors)
+        return outlook, stores, weight, history
 
     def _plan(self, history: History, outlook: Outlook, warm: Any, hour: Any) -> Any:
         """The plans [N, sites, K, H] from this hour on, and which of them can be used."""

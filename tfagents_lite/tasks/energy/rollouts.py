@@ -25,7 +25,8 @@ class _Site(NamedTuple):
 
 
 def cost(planner: Planner, stretches: Outlook, alphas: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The score of stretches [HOURS + 1, M, ...] and what follows, and the critic's value of that."""
+    """The cost of stretches [HOURS + 1, M, ...], and the critic's value of what follows them."""
+    shift: Any = planner.shift  # never called, if there is none
     unit = stretches.unit[0][:, None]
     loads = tf.transpose(stretches.last_base * stretches.unit)[:, 1:]
 
@@ -48,7 +49,7 @@ def cost(planner: Planner, stretches: Outlook, alphas: tf.Tensor) -> tuple[tf.Te
             return tf.where(hour < _LEARNING, x, tf.stop_gradient(x))
 
         zeta = Zeta(*map(gate, planner.zeta.learned))
-        plan, _ = planner.plan(outlook, zeta, lambda x: gate(planner.shift(x, training=True)))
+        plan, _ = planner.plan(outlook, zeta, lambda x: gate(shift(x, training=True)))
         true = tf.gather(loads, tf.minimum(hour + tf.range(_HELD), HOURS - 1), axis=1)
         after = _held(outlook.with_margin(zeta), plan, true / outlook.unit[:, None]), plan
         return tf.nest.map_structure(lambda x, y: tf.ensure_shape(x, y.shape), after, (site, plan))

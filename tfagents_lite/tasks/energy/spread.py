@@ -1,6 +1,6 @@
 """How far a site's load has lately strayed from its forecasts, summed up to each lead.
 
-Stores absorb the sum of the errors, so that is what a margin must cover. Arrays are [N, sites, ...].
+Stores absorb the sum of the errors, so a margin must cover that. Arrays are [N, sites, ...].
 """
 
 import numpy as np

@@ -79,7 +79,7 @@ def _at_each_level(plant: Plant, hour: Hour) -> list[tf.Tensor]:
 
 
 def _outcomes(plant: Plant, hour: Hour, action: tf.Tensor) -> tuple[Any, Any, Any]:
-    """Over the scenarios: the mean charge after, the mean kWh above the forecast, and its spread."""
+    """Over the scenarios: the mean charge after, and the kWh above the forecast: mean, spread."""
     capacity, power, loss = (x.value[:BATTERY] for x in (plant.capacity, plant.power, plant.loss))
     scenarios = _SCENARIOS.reshape(-1, *[1] * action.shape.rank)
     demand = tf.nn.relu(hour.demand + scenarios * hour.deviation)
