@@ -160,3 +160,9 @@ def test_the_tasks_pages_run():
     np.testing.assert_allclose(run_python_blocks("docs/energy.md")["slopes"], [[-1, 0]], atol=1e-6)
     names = run_python_blocks("docs/focus.md")
     assert names["labels"].tolist() == names["scores"][:10].argmax(axis=1).tolist()
+
+
+def test_the_page_on_logs_runs():
+    names = run_python_blocks("docs/logs.md")
+    assert names["offer"] == "call" and names["decision"].action == "discount"
+    assert names["worth"].logged_value < names["worth"].low < 1 < names["worth"].high

@@ -246,7 +246,8 @@ def fit(
     steps = f"{agent.steps:,}"
     advice = f"Play the policy with: {_called('eval')} {quoted}"
     if data and not env:
-        advice = f"Judge it on another log with: tfagents-lite estimate {quoted} --data LOG"
+        rows = "the rows held out" if shared(agent.config, "holdout") else "another log"
+        advice = f"Judge it on {rows} with: tfagents-lite estimate {quoted} --data LOG"
     log.info("%s after %s steps. %s", ending, steps, advice)
     result = {
         "out": str(out),

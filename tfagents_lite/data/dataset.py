@@ -84,7 +84,7 @@ class Dataset:
             "Read %s from %s (%s).%s",
             self._size(),
             table.rows.source,
-            _uses(table, roles),
+            _uses(table, roles | {"observation": reading.observed}),
             table.omissions,
         )
         _log.info("Observations: %s. Actions: %s.", *_shown(self.spaces))

@@ -62,11 +62,13 @@ class Reading:
                 self.columns[f"next_{MASK}"] = (
                     _side_by_side([read[following[i]] for i in mask]) != 0
                 )
+        self.observed = observed  # less those that prove to be of no use
         self.spaces = spaces or self._inferred()
 
     def _inferred(self) -> Spaces:
         found = {self._table.header[i]: self._observation_space(i) for i in self._entries}
         entries = [(name, space) for name, space in found.items() if space is not None]
+        self.observed = [i for i in self._entries if found[self._table.header[i]] is not None]
         if not entries:  # every decision is then the same one
             count = len(next(iter(self.columns.values())))
             self.columns["observation"], entries, self._plain = np.zeros(count, np.int8), [], True
