@@ -2,7 +2,7 @@
 
     python benchmarks/energy.py [ROW ...] [--out FOLDER]
 
-A ROW is a word of the table's first column, or "scaling". Each run is a year, online.
+A ROW is a key of RUNS, or "scaling". Each run is a year, online.
 """
 
 import argparse
@@ -25,33 +25,47 @@ from tfagents_lite.training.learner import run_of
 DATA = Path(os.environ.get("TFAGENTS_LITE_DATA", "."))
 YEAR, OFFICES = 8_760, {"data": str(DATA / "citylearn_challenge_2021")}
 BAD_PRICES = ([0] * 6 + [8] * 6) * 2
+UNTUNED = {
+    **{f"year-{n + 1}": {"env_args": OFFICES | {"start": n * YEAR}} for n in (1, 2, 3)},
+    "homes": {"env_args": {"data": str(DATA / "citylearn_challenge_2022_phase_1")}},
+}
+# Of cooling, hot water, plug load and solar power, those that are known in advance
+FORESIGHT = {
+    "foresight-thermal": [0, 1],
+    "foresight-plugs": [2],
+    "foresight-solar": [3],
+    "foresight": [0, 1, 2, 3],
+}
 RUNS = {
     "default": {},
-    "identify": {"identify": True},
     "frozen": {"gradient_steps": 0},
+    "frozen-margin-1": {"gradient_steps": 0, "margin": 1},
+    "no-staging": {"staging": False},
+    "no-preset": {"preset": None},
+    "network": {},
+    "identify": {"identify": True},
     "bad-frozen": {"prices": BAD_PRICES, "gradient_steps": 0},
     "bad-learned": {"prices": BAD_PRICES},
-    "network": {},
-    "foresight": {"gradient_steps": 0},
+    **{name: {} for name in FORESIGHT},
     "sac": {},
     "day-ahead": {"dispatch": "day-ahead"},
-    "per-building": {"dispatch": "day-ahead", "coordinated": False, "horizon": "midnight"},
-    "year-3": {"env_args": OFFICES | {"start": 2 * YEAR}},
-    "homes": {"env_args": {"data": str(DATA / "citylearn_challenge_2022_phase_1")}},
+    **UNTUNED,
+    **{f"{name}-no-preset": settings | {"preset": None} for name, settings in UNTUNED.items()},
 }
 
 
-def grant_foresight(agent: tfl.Agent) -> None:
-    """Put the true loads in place of the forecasts. The COPs still come from the weather's."""
+def grant_foresight(agent: tfl.Agent, kinds: list[int]) -> None:
+    """Put true loads in place of their forecasts. The COPs still come from the weather's."""
     district = run_of(agent).envs.ledger.district
     loads = np.concatenate(
         [district.demand, district.plug_load[:, None], district.solar[:, None]], 1
     )
-    truth = tf.Variable(np.float32(loads))
+    truth, own = tf.Variable(np.float32(loads)), agent.policy.forecast
 
-    def forecast(history: dict, *_: object) -> tf.Tensor:
+    def forecast(history: dict, *others: object) -> tf.Tensor:
         rows = tf.cast(history["hours"], tf.int32)[:, None] + tf.range(24)
-        return tf.transpose(tf.gather(truth, rows), [0, 2, 3, 1])
+        true = tf.transpose(tf.gather(truth, rows), [0, 2, 3, 1])
+        return tf.where(np.isin(range(4), kinds)[:, None, None], true, own(history, *others))
 
     agent.policy.forecast = forecast
 
@@ -60,9 +74,9 @@ def measure(name: str, out: Path | None) -> None:
     start, kind = time.perf_counter(), tfl.SAC if name == "sac" else tfl.PlannerTD3
     network = keras.Sequential([keras.layers.Dense(32, "tanh")]) if name == "network" else None
     agent = kind("District-v0", network=network, **{"env_args": OFFICES} | RUNS[name])
-    if name == "foresight":
-        grant_foresight(agent)
-    agent.fit(YEAR, out=out / name if out and name != "foresight" else None, verbose=False)
+    if name in FORESIGHT:
+        grant_foresight(agent, FORESIGHT[name])
+    agent.fit(YEAR, out=out / name if out and name not in FORESIGHT else None, verbose=False)
     figures, minutes = run_of(agent).envs.ledger.figures(), (time.perf_counter() - start) / 60
     cells = [f"{figures.pop(key):.3f}" for key in ("score", *KPIS)]
     others = ", ".join(f"{key} {value:.3g}" for key, value in (figures | agent.figures()).items())
