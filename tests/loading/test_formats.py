@@ -105,6 +105,13 @@ def test_format_1_takes_its_history_from_its_log_and_can_start_another_run(tmp_p
     assert_same_arrays(*(state.snapshot([x.policy, x.critic]) for x in (earlier, later)))
 
 
+def test_a_planner_without_a_margin_can_start_another_run():
+    earlier = tfl.load(FORMAT_1 / "PlannerTD3")
+    later = tfl.PlannerTD3("District-v0", init=FORMAT_1 / "PlannerTD3")
+    assert later.config.margin is None and later.config.staging and not earlier.config.staging
+    assert_same_arrays(*(state.snapshot([x.policy.network]) for x in (earlier, later)))
+
+
 @pytest.mark.portable
 @pytest.mark.parametrize("name", ["SAC", "Clone"])
 def test_a_stored_policy_acts(name, stored):

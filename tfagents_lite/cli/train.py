@@ -19,6 +19,7 @@ from tfagents_lite.configs import presets, registry
 from tfagents_lite.configs.base import Config, shared, shares
 from tfagents_lite.configs.games import RANDOM
 from tfagents_lite.configs.offline import carried_on, names_a_log
+from tfagents_lite.configs.pixels import GRID_CNNS
 from tfagents_lite.configs.settings import Setting, read_count, read_settings
 from tfagents_lite.envs.games.conventions import is_game
 from tfagents_lite.errors import InputError
@@ -125,7 +126,7 @@ def check(agent_name: str, options: dict[str, Any]) -> Checked:
     config = presets.resolve(config_class, family, preset, settings)
     config = making.settled(lookup.look_up(env), config) if env else config
     # Whether there are images to stack shows only once the environment is made.
-    pictures = config.cnn not in (None, "grid") or making.wants_frames(config)
+    pictures = config.cnn not in (None, *GRID_CNNS) or making.wants_frames(config)
     threads = process.threads_for(config, pictures) if threads is None else read_threads(threads)
     return Checked(env, preset, settings, threads, pictures)
 

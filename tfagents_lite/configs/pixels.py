@@ -9,6 +9,8 @@ from tfagents_lite.configs.settings import setting
 FRAME_SETTINGS = ("frame_size", "grayscale", "frame_stack", "frame_difference")
 ATARI_SETTINGS = ("frame_skip", "noop_max", "sticky_actions", "fire_reset")
 
+GRID_CNNS = ("grid", "board")  # for a few cells of any dtype, and not for pictures
+
 
 @dataclass(frozen=True, kw_only=True)
 class PixelSettings:
@@ -27,7 +29,7 @@ class PixelSettings:
     center_frames: bool = setting(
         False, "Subtract the mean frame and divide by 32, in place of dividing by 255."
     )
-    cnn: Literal["nature", "two-layer", "small", "grid"] | None = setting(
+    cnn: Literal["nature", "two-layer", "small", "grid", "board"] | None = setting(
         None, "The network for images, or grids of any dtype; none gives large images one."
     )
     categories: Sequence[str] | None = setting(

@@ -16,7 +16,7 @@ REPORT_TABLES = ("district.csv",)  # what tasks add to a run folder, beside repo
 class PlannerTD3Config(Config):
     """Weights are relative to that of a kWh of ramping."""
 
-    SHAPE = (*Config.SHAPE, "workday_pair")
+    SHAPE = (*Config.SHAPE, "workday_pair", "margin")
     UNUSED = (
         *("normalize_rewards", "clip_rewards", "normalize_observations"),
         *("hidden_units", "activation", "layer_norm", "critic_network", "torso", "jit_compile"),

@@ -11,6 +11,7 @@ from keras import layers
 
 from tfagents_lite.configs.base import Config, shared
 from tfagents_lite.configs.finetuning import ActorConfig
+from tfagents_lite.configs.pixels import GRID_CNNS
 from tfagents_lite.core import seeds
 from tfagents_lite.core.kinds import is_image
 from tfagents_lite.core.spaces import Spaces
@@ -203,7 +204,7 @@ class NetworkBuilder:
             raise InputError("cnn needs images or grids, with two axes or more. Drop it.")
         if not cnn:
             return {n: x for n, x in spaces.pictures.items() if n not in self.encoder.categories}
-        return fitting if cnn == "grid" else images or fitting
+        return fitting if cnn in GRID_CNNS else images or fitting
 
     def _convolved(self, encoded: dict[str, Any]) -> list[Any]:
         spaces, cnn, categories = self._spaces, self._config.cnn, self.encoder.categories

@@ -9,6 +9,7 @@ import tensorflow as tf
 from gymnasium.spaces import Box
 from keras import layers
 
+from tfagents_lite.configs.pixels import GRID_CNNS
 from tfagents_lite.core.kinds import frames_first, image_size
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.patches import PatchConv2D
@@ -19,6 +20,7 @@ CNNS = {
     "two-layer": (((32, 8, 4), (64, 4, 2)), 512),
     "small": (((16, 6, 3), (32, 3, 2)), 256),
     "grid": (((16, 3, 1),), 128),
+    "board": (((64, 4, 1),), 128),
 }
 _CENTRED_SCALE = 32
 _SAMPLES_FOR_MEAN = 8  # of each batch
@@ -97,7 +99,7 @@ def convolve(
     activation = None if layer_norm else "relu"
     for filters, kernel, stride in convolutions:
         padding = "valid" if min(pixels.shape[1:3]) >= kernel + stride else "same"
-        pixels = (PatchConv2D if name == "grid" else layers.Conv2D)(
+        pixels = (PatchConv2D if name in GRID_CNNS else layers.Conv2D)(
             filters,
             kernel,
             stride,
