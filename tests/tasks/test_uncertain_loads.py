@@ -1,7 +1,6 @@
 """How the planner deals with the errors of its forecasts."""
 
 import numpy as np
-import pytest
 import tensorflow as tf
 
 import tfagents_lite as tfl
@@ -54,8 +53,7 @@ def test_staging_smooths_the_meter():
     assert ramping(True) < 0.9 * ramping(False)
 
 
-@pytest.mark.parametrize(("surprise", "direction"), [(0.8, 1), (-0.4, -1)])
-def test_rollouts_ask_for_a_margin_when_loads_pass_their_forecasts(surprise, direction):
+def test_rollouts_cost_least_at_the_margin_that_covers_the_loads_that_came():
     agent = tfl.PlannerTD3("District-v0", env_args={"buildings": 1}, margin=0.5)
     planner = agent.policy.network
     hours, kinds = np.arange(rollouts.HOURS + 1), planner.zeta.end_state.shape[1]
@@ -79,10 +77,14 @@ def test_rollouts_ask_for_a_margin_when_loads_pass_their_forecasts(surprise, dir
         unit=each(1.0),
         hour=hours % 24,
         agent=each(0),
-        last_base=(base + surprise * busy)[:, -1],
+        last_base=(base + 0.8 * busy)[:, -1],
         spread=0.4 * busy,
     )
     day = Outlook(*(tf.constant(x[:, None], "float32" if x.dtype == float else None) for x in day))
-    with tf.GradientTape() as tape:
-        cost, _ = rollouts.cost(planner, day, 0 * agent.critics.alphas[:, 0])
-    assert np.sign(-tape.gradient(cost, planner.zeta.margin)) == direction
+    costs, slopes = [], []
+    for margin in (1.7, 2.0, 3.0):  # the loads pass their forecast by 2 spreads
+        planner.zeta.margin.assign([[margin]])
+        with tf.GradientTape() as tape:
+            costs.append(rollouts.cost(planner, day, 0 * agent.critics.alphas[:, 0])[0])
+        slopes.append(tape.gradient(costs[-1], planner.zeta.margin)[0, 0])
+    assert costs[1] < 0.9 * min(costs[0], costs[2]) and slopes[0] < 0 < slopes[2]
