@@ -36,8 +36,9 @@ print(json.dumps(seen))
 def test_the_default_run_solves_cartpole_and_plays_with_tensorflow_alone(tmp_path, seed):
     trained = python(ROOT / "train.py", "--seed", seed, cwd=tmp_path)
     assert (trained.returncode, trained.stdout) == (0, "")
-    first, *progress, last = trained.stderr.splitlines()  # and none of TensorFlow's noise
+    first, path, *progress, last = trained.stderr.splitlines()  # and none of TensorFlow's noise
     assert "compiled environment" in first and last.startswith("Done")
+    assert path == "XLA compiles the whole loop."
 
     run = tmp_path / "runs" / "001-dqn-CartPole-v1"
     lines, rows = list(map(PROGRESS.fullmatch, progress)), pd.read_csv(run / "metrics.csv")
