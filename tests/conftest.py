@@ -19,6 +19,7 @@ from tfagents_lite.cli import main
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 tf.config.threading.set_intra_op_parallelism_threads(1)
+tf.config.threading.set_inter_op_parallelism_threads(2)  # one test needs two, even on one core
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("quick")
 
