@@ -90,7 +90,7 @@ def test_identification_finds_the_capacities_unaided():
 
 def test_learning_flattens_bad_prices(seed):
     settings = QUICK | {"prices": [0] * 12 + [4] * 12, "gradient_steps": 3, "learning_rate": 0.25}
-    settings |= {"dispatch": "day-ahead"}
+    settings |= {"dispatch": "day-ahead", "rollouts": 0}
     agent = tfl.PlannerTD3("District-v0", env_args=SUMMER, seed=seed, **settings)
     agent.fit(7 * 24, verbose=False)
     night, day = agent.policy.network.zeta.prices.numpy().reshape(2, 12).mean(axis=1)
@@ -103,7 +103,8 @@ def test_an_own_network_learns_to_shift_the_prices(tmp_path, seed):
     scaling.adapt(np.float32([[0] * 24, [3] * 24]))
     network = keras.Sequential([scaling, keras.layers.Dense(8, "tanh")])
     settings = QUICK | {"prices": [1] * 12 + [4] * 12, "gradient_steps": 3, "dispatch": "day-ahead"}
-    agent = tfl.PlannerTD3("District-v0", env_args=SUMMER, network=network, seed=seed, **settings)
+    settings |= {"network": network, "rollouts": 0}
+    agent = tfl.PlannerTD3("District-v0", env_args=SUMMER, seed=seed, **settings)
 
     def shifts(agent):
         return agent.policy.network.shift(np.ones((1, 24), np.float32)).numpy()

@@ -146,7 +146,7 @@ def test_only_documented_names_are_reserved():
         train_step = build = None
 
     agent = tfl.DQN(Counting, **REPLAY)
-    own = {"_head", "network", "target", "target_period"}
+    own = {"_head", "_return_form", "network", "target", "target_period"}
     names = {*dir(Bare), *vars(agent)} - own - {"_abc_impl"}
     assert {n for n in names - documented if not n.startswith(("__", "_tfl_"))} == set()
 

@@ -38,7 +38,6 @@ class Bandit(Agent):
 
     config_class = BanditConfig
     action_spaces = (Discrete,)
-    single_decisions = True
 
     config: BanditConfig
     policy: BanditPolicy

@@ -58,8 +58,8 @@ class DQN(QLearning):
     def build(self, networks: NetworkBuilder) -> None:
         config, recurrent = self.config, shared(self.config, "recurrent")
         self._head = greedy_head(self.spaces, config.epsilon_end)
-        head, self._returns = self._head_and_returns()
-        sizes = (self._head.size, self._returns.size)
+        head, self._return_form = self._head_and_returns()
+        sizes = (self._head.size, self._return_form.size)
         if recurrent:
             self.network = networks.recurrent_values(*sizes, config.recurrent_units, config.dueling)
         else:
@@ -85,13 +85,13 @@ class DQN(QLearning):
         with tf.GradientTape() as tape, self._noise("learning", self.clock.update_seed):
             outputs = self._unrolled(batch, training=True)
             taken = self._return_of(batch, outputs)
-            losses = self._returns.loss(taken, *target) + self._caution(batch, outputs)
+            losses = self._return_form.loss(taken, *target) + self._caution(batch, outputs)
             loss = tf.reduce_mean(batch.weight * losses) + self.policy.penalty()
             loss += loss_terms(self, batch)
         self.optimizer.minimize(loss, tape)
 
         self.feed.buffer.update_priorities(batch.index, self._error_of(taken, target))
-        value = tf.reduce_mean(self._returns.mean(taken))
+        value = tf.reduce_mean(self._return_form.mean(taken))
         return {"loss": loss, "q_value": value, "epsilon": self._epsilon()}
 
     def _head_and_returns(self) -> tuple[Head, Returns]:
@@ -148,17 +148,17 @@ class DQN(QLearning):
     def _mixed(self, outputs: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
         """The return of taking each branch's options in these shares."""
         weights = self._head.from_branches(shares) / self._head.branches
-        return tf.reduce_sum(weights[:, :, None] * self._returns.of(outputs), axis=1)
+        return tf.reduce_sum(weights[:, :, None] * self._return_form.of(outputs), axis=1)
 
     def _one_hot(self, options: tf.Tensor) -> tf.Tensor:
         return tf.one_hot(options, self._head.size)
 
     def _by_branch(self, outputs: tf.Tensor) -> tf.Tensor:
-        return self._head.by_branch(self._returns.mean(self._returns.of(outputs)))
+        return self._head.by_branch(self._return_form.mean(self._return_form.of(outputs)))
 
     def _error_of(self, taken: tf.Tensor, target: Target) -> tf.Tensor:
         reward, discount, later = target
-        return reward + discount * self._returns.mean(later) - self._returns.mean(taken)
+        return reward + discount * self._return_form.mean(later) - self._return_form.mean(taken)
 
     def _td_error(self, batch: Batch) -> tf.Tensor:
         if self.config.normalize_rewards:
@@ -172,7 +172,7 @@ class DQN(QLearning):
 
     def _exploring_values(self, observation: Observation) -> tf.Tensor:
         with self._noise("exploring", self.clock.step_seed):
-            return self._returns.mean(self._returns.of(self.policy.scores(observation)))
+            return self._return_form.mean(self._return_form.of(self.policy.scores(observation)))
 
     def _exploring_rate(self) -> tf.Tensor:
         return tf.where(self.feed.warming_up(), 1.0, self._epsilon())

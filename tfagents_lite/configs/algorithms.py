@@ -216,6 +216,7 @@ class IQLConfig(OfflineConfig, ActorConfig):
 class BanditConfig(OfflineConfig):
     SHAPE = (*Config.SHAPE, "method")
     UNUSED = ("discount", "n_step", "normalize_rewards", "frame_stack")
+    SINGLE_DECISIONS = True
     OFFLINE: ClassVar[Defaults] = {"log_share": 0.5, "batch_size": 256, "steps": 5_000}
 
     steps: int | None = 20_000

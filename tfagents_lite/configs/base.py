@@ -42,6 +42,7 @@ class Config(GameSettings, PixelSettings):
     UNUSED: ClassVar[tuple[str, ...]] = ()  # shared settings that this agent would ignore
     DEFAULT_ENV: ClassVar[str] = "CartPole-v1"
     BEST_BY: ClassVar[str | None] = "eval_return"  # unless best_by names another column
+    SINGLE_DECISIONS: ClassVar[bool] = False  # whether nothing follows from one but its reward
 
     if TYPE_CHECKING:  # an agent's other two arguments: an editor sees this class's in its place
         env: Any = field(default=None, kw_only=False)

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import copy
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, Protocol, runtime_checkable
 
 import gymnasium as gym
@@ -46,6 +47,8 @@ class Acting(Protocol):
     ) -> Any: ...
 
     def initial_state(self, observation: Any) -> Any: ...
+
+    def details(self, observation: Any, *, action_mask: Any = None, state: Any = None) -> Any: ...
 
 
 Demonstrator = str | Acting | Callable[[Any], Any]
@@ -164,7 +167,7 @@ def _player(env: gym.Env, policy: Demonstrator, deterministic: bool) -> Player:
     return act
 
 
-def _chance_of(action: Any, policy: Any, observation: Any, given: dict[str, Any]) -> dict[str, Any]:
+def _chance_of(action: Any, policy: Acting, observation: Any, given: dict[str, Any]) -> Arrays:
     """The column `probability`, for one Discrete action."""
     if not isinstance(space := policy.spaces.action, Discrete):
         return {}
@@ -172,8 +175,10 @@ def _chance_of(action: Any, policy: Any, observation: Any, given: dict[str, Any]
     if "probabilities" in known:
         index = space.index_of(action) if isinstance(space, Labels) else action - space.start
         return {"probability": known["probabilities"][index]}
-    is_saved = isinstance(policy, SavedPolicy)
-    epsilon = policy.description.get("epsilon") if is_saved else policy.policy.head.epsilon
+    if isinstance(policy, SavedPolicy):
+        epsilon = policy.description.get("epsilon")
+    else:
+        epsilon = attrgetter("policy.head.epsilon")(policy)
     if epsilon is None:
         return {}
     share = epsilon / np.isfinite(known["q_values"]).sum()

@@ -2,11 +2,12 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.configs.base import Config
 from tfagents_lite.core import labels, state
 from tfagents_lite.core.actions import parts_of
 from tfagents_lite.core.spaces import Spaces
@@ -17,6 +18,15 @@ from tfagents_lite.networks.decoder import ActionDecoder
 from tfagents_lite.runs import checkpoints, run_folder
 
 
+@runtime_checkable
+class Replaying(Protocol):
+    """An agent, as far as reading its replay needs one."""
+
+    feed: object
+    spaces: Spaces
+    config: Config
+
+
 def of_run(folder: Path) -> tuple[Arrays, Spaces]:
     config = run_folder.read_config(folder)
     arrays = checkpoints.read_newest(folder / run_folder.CHECKPOINTS, frames=False)
@@ -24,7 +34,7 @@ def of_run(folder: Path) -> tuple[Arrays, Spaces]:
     return _columns(within(arrays, "feed/replay"), spaces, config["settings"]["num_envs"], folder)
 
 
-def of_agent(agent: Any) -> tuple[Arrays, Spaces]:
+def of_agent(agent: Replaying) -> tuple[Arrays, Spaces]:
     replay = within(state.snapshot({"feed": agent.feed}), "feed/replay")
     return _columns(replay, agent.spaces, agent.config.num_envs, "This agent")
 

@@ -41,7 +41,7 @@ def open_source(source: Any) -> tuple[Table, Spaces | None]:
         return _of_arrays("the arrays", source, None)
     if hasattr(source, "iterate_episodes"):
         return _of_arrays(source.id, *minari.columns_of(source))
-    if hasattr(source, "feed"):
+    if isinstance(source, replay.Replaying):
         return _of_arrays("the agent's replay", *replay.of_agent(source))
     raise InputError(
         "A log is a file, a run, a Minari data set or its id, a DataFrame, a dict of arrays or a "

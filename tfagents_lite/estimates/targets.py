@@ -29,7 +29,7 @@ class Target(NamedTuple):
     description: Mapping[str, Any]  # as an export's
 
     @classmethod
-    def of(cls, policy: Any) -> "Target":
+    def of(cls, policy: object) -> "Target":
         if isinstance(policy, Learner):
             exported = run_of(policy).exported()
             policy, description = exported.policy, exported.environment
@@ -83,7 +83,7 @@ def legal_actions(spaces: Spaces, observed: Arrays) -> np.ndarray:
 
 def _called_on_each(function: Callable[[Any], Any], spaces: Spaces, observed: Arrays) -> np.ndarray:
     if spaces.texts:
-        raise InputError("A function cannot be estimated on a log of texts. Clone it first.")
+        raise InputError("A function cannot be estimated on a log of texts. Give an agent.")
     entries = [labels.spelled(observed[name], x.space) for name, x in spaces.leaves.items()]
     rows = zip(*entries, strict=True)
     chosen = [parts_of(spaces, function(spaces.unflatten(list(row)))) for row in rows]

@@ -22,7 +22,9 @@ class PolicyPlayer:
     With `identifies`, the policy is told which agent it plays.
     """
 
-    def __init__(self, policy: Any, seating: Seating, identifies: bool, sample: bool = False):
+    def __init__(
+        self, policy: keras.Layer, seating: Seating, identifies: bool, sample: bool = False
+    ):
         self._policy, self._seating = policy, seating
         self._identifies, self._samples = identifies, sample
 

@@ -38,7 +38,7 @@ class CallersGraphs:
         xla = execution.for_caller(run.config, run.agent.spaces)
         spec = tf.TensorSpec(self.exchange.packet.bytes.shape, tf.uint8)
         self._answers: dict[bool, Packet] = {}  # with a choice, and without
-        self._foresees = not run.agent.single_decisions
+        self._foresees = not run.config.SINGLE_DECISIONS
         self._ask, self._tell = (Program(x, [spec], xla=xla) for x in (self._asked, self._told))
         if self._foresees:
             self._update = Program(self._updated, [spec], xla=xla)

@@ -30,7 +30,6 @@ class Learner(Stateful, abc.ABC):
 
     config_class: ClassVar[type[Config]] = Config
     action_spaces: ClassVar[tuple[type[Space], ...]] = (Space,)
-    single_decisions: ClassVar[bool] = False  # whether nothing follows from one but its reward
     metric_names: tuple[str, ...] = ("loss",)  # the keys that train_step returns
 
     # There to be read

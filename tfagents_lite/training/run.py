@@ -326,7 +326,7 @@ class Run:
             "epsilon": getattr(getattr(self.agent.policy, "head", None), "epsilon", None),
             "log": fingerprint(self.log.arrays, len(self.log)) if self.log else None,
         }
-        discount = 0.0 if self.agent.single_decisions else self.config.discount
+        discount = 0.0 if self.config.SINGLE_DECISIONS else self.config.discount
         return {"discount": discount} | {name: x for name, x in known.items() if x is not None}
 
     def export(self, folder: Path) -> None:
