@@ -5,7 +5,8 @@ import re
 from tests.support import ROOT
 
 ABOVE = {"agents", "tasks", "experiments", "cli", "configs"}
-NAMES = r"DQN|PQN|IQL|SAC|TD3|(?<!SU)PPO|Reinforce|ActorCritic|Clone|Shaping|Planner|District|Focus|Throwing"
+NAMES = r"DQN|PQN|IQL|SAC|TD3|(?<!SU)PPO|Reinforce|ActorCritic|Clone"
+NAMES += r"|Shaping|Planner|District|Focus|Throwing"
 NAMES += r"|[\"' ](dqn|sac|td3|ppo|reinforce|actor-critic|planner-td3)\b|[\"'](clone|shaping)[\"']"
 
 

@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import time
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,8 @@ print(json.dumps(seen))
 def test_the_default_run_solves_cartpole_and_plays_with_tensorflow_alone(tmp_path, seed):
     trained = python(ROOT / "train.py", "--seed", seed, cwd=tmp_path)
     assert (trained.returncode, trained.stdout) == (0, "")
+    if version("tensorflow").startswith("2.18"):  # which logs as it compiles, whatever the level
+        trained.stderr = re.sub(r"(?m)^(WARNING: All log|[IWE]0000 ).*\n", "", trained.stderr)
     first, path, *progress, last = trained.stderr.splitlines()  # and none of TensorFlow's noise
     assert "compiled environment" in first and last.startswith("Done")
     assert path == "XLA compiles the whole loop."

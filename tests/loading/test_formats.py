@@ -84,7 +84,6 @@ def test_a_run_of_format_1_loses_no_array_and_changes_only_when_it_is_trained_on
         assert_same_arrays(learned_state(agent), learned_state(tfl.load(run, ENVS.get(name))))
 
 
-@pytest.mark.portable
 def test_format_1_gives_frozen_weights_their_places_and_replay_its_names():
     _, held, written = opened(FORMAT_1 / "frozen")  # of 8 weights, the first 2 are frozen
     for slot in range(8):

@@ -54,6 +54,7 @@ def test_the_command_line_reports_resumes_and_exports(result_of, run, tmp_path, 
     whole.fit(150, verbose=False)
     assert_same_arrays(learned_state(tfl.load("run")), learned_state(whole))
     assert int(whole.clock.updates) > 0 and result["failed_solves"] == 0
+    assert np.abs(whole.policy.network.zeta.emphasis).max() > 0.04  # a step of Adam is 0.05
 
     net = pd.read_csv("run/district.csv", float_precision="round_trip").net_kwh
     np.testing.assert_array_equal(net, hourly_net(whole))

@@ -85,6 +85,6 @@ def test_rollouts_cost_least_at_the_margin_that_covers_the_loads_that_came():
     for margin in (1.7, 2.0, 3.0):  # the loads pass their forecast by 2 spreads
         planner.zeta.margin.assign([[margin]])
         with tf.GradientTape() as tape:
-            costs.append(rollouts.cost(planner, day, 0 * agent.critics.alphas[:, 0])[0])
+            costs.append(rollouts.cost(planner, day, 0 * agent.critics.alphas[:, 0], 0.0)[0])
         slopes.append(tape.gradient(costs[-1], planner.zeta.margin)[0, 0])
     assert costs[1] < 0.9 * min(costs[0], costs[2]) and slopes[0] < 0 < slopes[2]

@@ -16,7 +16,7 @@ REPORT_TABLES = ("district.csv",)  # what tasks add to a run folder, beside repo
 class PlannerTD3Config(Config):
     """Weights are relative to that of a kWh of ramping."""
 
-    SHAPE = (*Config.SHAPE, "workday_pair", "margin")
+    SHAPE = (*Config.SHAPE, "workday_pair", "margin", "learn_weights")
     UNUSED = (
         *("normalize_rewards", "clip_rewards", "normalize_observations"),
         *("hidden_units", "activation", "layer_norm", "critic_network", "torso", "jit_compile"),
@@ -67,6 +67,7 @@ class PlannerTD3Config(Config):
     rollouts: int = setting(
         0, "Days that each actor step replays; 0 asks the critic alone.", at_least=0, at_most=256
     )
+    learn_weights: bool = setting(False, "Learn the weights of peaks, smoothing and effort too.")
     critic_ridge: float = setting(1.0, "Pull of each critic towards its target copy.", above=0)
     target_update_rate: float = setting(
         0.25, "How far targets move each round.", above=0, at_most=1

@@ -167,7 +167,9 @@ def _player(env: gym.Env, policy: Demonstrator, deterministic: bool) -> Player:
     return act
 
 
-def _chance_of(action: Any, policy: Acting, observation: Any, given: dict[str, Any]) -> Arrays:
+def _chance_of(
+    action: Any, policy: Acting, observation: Any, given: dict[str, Any]
+) -> dict[str, Any]:
     """The column `probability`, for one Discrete action."""
     if not isinstance(space := policy.spaces.action, Discrete):
         return {}

@@ -1,6 +1,6 @@
 """The settings that take a Keras object: by itself, by `module:attribute`, or by its config."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from tfagents_lite.networks.own.models import seeded
 from tfagents_lite.runs.description import NOT_STORABLE
 
 MODELS = ("network", "torso", "critic_network")
+_TRUSTED = ("keras", "keras_hub", "keras_cv", "keras_nlp")  # as in Keras itself
 KINDS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(MODELS, (keras.Layer, "a Keras 3 model, or a function that returns one")),
     "optimizer": (keras.Optimizer, "a Keras 3 optimiser, or the name of one"),
@@ -59,6 +60,11 @@ def from_folder(name: str, stored: Any, folder: Path, custom_objects: dict[str, 
         raise InputError(
             f"{folder} names {stored}, which is not imported on its word. Pass {name}=."
         )
+    for module, kind in _foreign(stored, custom_objects):
+        raise InputError(
+            f"The {name} of {folder} has a {kind} of {module}, which is not imported on its word. "
+            f"Pass your own classes in custom_objects=, or one like it as {name}=."
+        )
     if isinstance(stored, Mapping):
         return rebuild(name, literals.from_json(stored), str(folder), custom_objects)
     return stored
@@ -77,6 +83,21 @@ def rebuild(name: str, config: Any, source: str, custom_objects: dict[str, Any])
             f"in custom_objects=, or one like it as {name}=."
         ) from error
     return rebuilt
+
+
+def _foreign(config: Any, custom_objects: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """What is neither Keras's nor known to it. Keras 3.8 would import that, even in safe mode."""
+    if isinstance(config, Mapping) and (module := str(config.get("module") or "")):
+        is_function = config.get("class_name") == "function"
+        kind = str(config.get("config" if is_function else "registered_name"))
+        known = keras.saving.get_registered_object(kind, custom_objects)
+        if not (
+            known or module.partition(".")[0] in _TRUSTED or (is_function and module == "builtins")
+        ):
+            yield module, kind if is_function else str(config.get("class_name"))
+    if isinstance(config, Mapping | list):
+        for part in config.values() if isinstance(config, Mapping) else config:
+            yield from _foreign(part, custom_objects)
 
 
 def _is_object(value: object) -> bool:

@@ -26,7 +26,7 @@ from tfagents_lite.tasks.energy import critics, plots, rollouts
 from tfagents_lite.tasks.energy.forecast import HORIZON
 from tfagents_lite.tasks.energy.identification import Identifier
 from tfagents_lite.tasks.energy.ledger import Ledger
-from tfagents_lite.tasks.energy.planner import Outlook, Zeta
+from tfagents_lite.tasks.energy.planner import Outlook
 from tfagents_lite.tasks.energy.policy import PlannerPolicy
 from tfagents_lite.tasks.energy.replay import DayReplay
 from tfagents_lite.training.drivers import CHUNK_SECONDS, Rounds
@@ -69,9 +69,7 @@ class PlannerTD3(Agent):
         self.policy = policy = PlannerPolicy(self.encoder, config, shift)
         self.target_shift = None if shift is None else TargetNetwork(shift)
         self.optimizer = self.make_optimizer(policy.network.trainable_variables)
-        self.target_zeta = Zeta(
-            *(tf.Variable(part, trainable=False) for part in policy.network.zeta.learned)
-        )
+        self.target_zeta = policy.network.zeta.map(lambda part: tf.Variable(part, trainable=False))
         self.critics = critics.LinearCritics(1 + config.workday_pair)
         self.feed = DayReplay(config.replay_days)
         self.identifier = Identifier(policy.plant) if config.identify else None
@@ -99,7 +97,7 @@ class PlannerTD3(Agent):
         stretches = Outlook(*(tf.reshape(x, (*shape, *x.shape[1:])) for x in batch))
         alphas = tf.gather(self.critics.alphas[:, 0], stretches.agent[-1])
         with tf.GradientTape() as tape:
-            cost, value = rollouts.cost(planner, stretches, alphas)
+            cost, value = rollouts.cost(planner, stretches, alphas, self.policy.waste)
             loss = total(planner.losses) + cost + loss_terms(self, batch)
         before = [(weight, tf.identity(weight.value), pace) for weight, pace in planner.paces()]
         self.optimizer.minimize(loss, tape)

@@ -5,6 +5,7 @@ programme's size never depends on the number of buildings. M counts sites, K kin
 H hours. The programme's steps are hours, or with move blocking longer the later they come.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
@@ -18,8 +19,10 @@ from tfagents_lite.tasks.energy.forecast import HORIZON
 _SLACK = 1e-4  # keeps every range open, as an interior-point method needs
 _TINY_SQUARE = 1e-3
 _EFFICIENCY_SPAN, _END_SPAN = 0.1, 0.3  # how far each can be learned from 1 and from 0.5
+_EMPHASIS_SPAN = 3.0  # a factor of 20 to either side
 _SLOW = 0.1  # their speed of learning beside the prices'
 _BLOCKS = (1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3)  # hours
+_WEIGHTS = ("smoothing_weight", "effort_weight", "peak_weight", "record_weight")
 _HOURLY = ("base", "draw", "low", "high")
 _AGES = np.subtract.outer(np.arange(HORIZON), np.arange(HORIZON))
 
@@ -57,10 +60,14 @@ class Zeta(NamedTuple):
     efficiency: Any  # [agents, K]; 0 stands for 1
     end_state: Any  # [agents, K]; 0 stands for half full
     margin: Any = None  # [agents, 1], in standard deviations of the forecasts' summed error
+    emphasis: Any = None  # [agents, 4]: the logarithms of factors on `_WEIGHTS`
 
     @property
     def learned(self) -> list[Any]:
         return [part for part in self if part is not None]
+
+    def map(self, function: Callable[[Any], Any]) -> "Zeta":
+        return Zeta(*(None if part is None else function(part) for part in self))
 
 
 class Planner(keras.layers.Layer):
@@ -82,9 +89,11 @@ class Planner(keras.layers.Layer):
 
         self._prices = bounded(24, config.prices, 0, HIGHEST_PRICE)
         self._efficiency, self._end_state = (bounded(kinds, 0, -reach, reach) for _ in range(2))
-        self._margin = None
+        self._margin = self._emphasis = None
         if config.margin is not None:
             self._margin = bounded(1, config.margin, 0, HIGHEST_MARGIN)
+        if config.learn_weights:
+            self._emphasis = bounded(len(_WEIGHTS), 0, -_EMPHASIS_SPAN, _EMPHASIS_SPAN)
         # A plan that is followed for hours, or ends at midnight, needs each hour apart.
         replans = (config.dispatch, config.horizon) == ("adaptive", "rolling")
         self._lengths = np.array(_BLOCKS if config.move_blocking and replans else [1] * HORIZON)
@@ -96,8 +105,8 @@ class Planner(keras.layers.Layer):
 
     @property
     def zeta(self) -> Zeta:
-        parts = (self._prices, self._efficiency, self._end_state, self._margin)
-        return Zeta(*(part.value for part in parts if part is not None))
+        parts = (self._prices, self._efficiency, self._end_state, self._margin, self._emphasis)
+        return Zeta(*parts).map(lambda part: part.value)
 
     def paces(self) -> list[tuple[keras.Variable, float]]:
         """Multiples of the optimiser's step for learning from rollouts.
@@ -114,15 +123,16 @@ class Planner(keras.layers.Layer):
         agent, hours = outlook.agent, outlook.hour[:, None] + np.arange(HORIZON)
         zeta = zeta or self.zeta
         precise = Outlook(*(tf.cast(part, tf.float64) for part in outlook.with_margin(zeta)))
-        own = [tf.cast(tf.gather(part, agent), tf.float64) for part in zeta[:3]]
-        prices = tf.gather(own[0], hours % 24, batch_dims=1)
+        own = zeta.map(lambda part: tf.cast(tf.gather(part, agent), tf.float64))
+        prices = tf.gather(own.prices, hours % 24, batch_dims=1)
         if self.shift is not None:
             change = _SLOW * tf.cast((shift or self.shift)(outlook.base), tf.float64)
             prices = tf.clip_by_value(prices + change, 0, HIGHEST_PRICE)
         zeta = Zeta(
             prices,
-            1 + _EFFICIENCY_SPAN * _SLOW * own[1],
-            0.5 + _END_SPAN * _SLOW * own[2],
+            1 + _EFFICIENCY_SPAN * _SLOW * own.efficiency,
+            0.5 + _END_SPAN * _SLOW * own.end_state,
+            emphasis=np.zeros(len(_WEIGHTS)) if own.emphasis is None else own.emphasis,
         )
 
         lengths, steps = self._lengths, len(self._lengths)
@@ -166,6 +176,8 @@ class Planner(keras.layers.Layer):
             return tf.reshape(by_kind, (-1, kinds * steps, *by_kind.shape[3:]))
 
         zeros = tf.zeros_like(outlook.base)
+        weights = tf.exp(zeta.emphasis) * [getattr(config, name) for name in _WEIGHTS]
+        smoothing, effort, peak, record = tf.split(zeros[:, :1] + weights, len(_WEIGHTS), axis=1)
         rows = [
             (change - ramps, -base_change),
             (-change - ramps, base_change),
@@ -180,20 +192,15 @@ class Planner(keras.layers.Layer):
         end_miss = tf.reduce_sum(last[:, None] * idle_charge, axis=2) - zeta.end_state
         apart = (lengths + np.append(1, lengths[:-1])) / 2  # hours over which a ramp is spread
         squares = [
-            (config.smoothing_weight / apart + zeros, change, base_change),
+            (smoothing / apart, change, base_change),
             (config.end_weight * size, end, end_miss),
         ]
         quadratic = sum(tf.matmul(m, w[..., None] * m, transpose_a=True) for w, m, _ in squares)
         linear = sum(tf.linalg.matvec(m, w * c, transpose_a=True) for w, m, c in squares)
-        effort = config.effort_weight * outlook.draw * tf.reduce_sum(size, axis=1)[:, None, None]
+        effort = outlook.draw * (effort * tf.reduce_sum(size, axis=1, keepdims=True))[..., None]
         own_squares = tf.pad(flat(effort * lengths), [(0, 0), (0, 2 * steps + 3)]) + _TINY_SQUARE
 
-        one, tomorrow = zeros[:, :1] + 1, days[..., 1] @ (lengths[:, None] / HORIZON)
-        costs = [
-            config.peak_weight * one,
-            config.peak_weight * tomorrow,
-            config.record_weight * one,
-        ]
+        costs = [peak, peak * (days[..., 1] @ (lengths[:, None] / HORIZON)), record]
         low, high = (flat(live[:, None] * limit) for limit in (outlook.low, outlook.high))
         return {
             "P": 2 * (quadratic + tf.linalg.diag(own_squares)),

@@ -71,6 +71,13 @@ class PlannerPolicy(Policy):
     def env_estimates(self) -> dict[str, tf.Variable]:
         return {"capacity": self.plant.capacity.value} if self._config.identify else {}
 
+    @property
+    def waste(self) -> tf.Tensor:
+        """For each kind of store, the share of the energy that is lost on its way in or out."""
+        return np.float32(self._kinds == BATTERY) * (
+            1 - tf.reduce_mean(self.plant.battery_efficiency)
+        )
+
     def begin(self, observation: Observation) -> Observation:
         return {
             STATE: tf.zeros((tf.shape(observation["hour"])[0], self.memory_specs[STATE].shape[1]))
@@ -95,7 +102,8 @@ class PlannerPolicy(Policy):
         wanted = tf.linalg.matmul(np.eye(3, dtype=np.float32)[:, self._kinds], wanted)
         if self._config.coordinated:
             wanted = share_out(wanted, weight, stores.charge, stores.low, stores.high)
-        if self._config.staging and self.plant.bounds[:BATTERY].any():
+        # Staging needs the devices' ratings, which no experiment finds.
+        if self._config.staging and not self._config.identify and self.plant.bounds[:BATTERY].any():
             wanted = staging.staged(self.plant, stores, wanted, self._by_site)
         rule = tf.gather(np.float32(RULE), hour)[:, None, None]
         action = tf.where(usable[:, None] & (self.plant.capacity.value > 0), wanted, rule)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfagents_lite.tasks.energy import critics
-from tfagents_lite.tasks.energy.planner import Outlook, Planner, Zeta
+from tfagents_lite.tasks.energy.planner import Outlook, Planner
 
 HOURS = 24  # of a stretch
 _HELD = 3  # hours between plans
@@ -24,8 +24,13 @@ class _Site(NamedTuple):
     nets: Any  # [M, _HELD], kWh, of the last hours
 
 
-def cost(planner: Planner, stretches: Outlook, alphas: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The cost of stretches [HOURS + 1, M, ...], and the critic's value of what follows them."""
+def cost(
+    planner: Planner, stretches: Outlook, alphas: tf.Tensor, waste: Any
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The cost of stretches [HOURS + 1, M, ...], and the critic's value of what follows them.
+
+    `waste` [K] is the share of the energy that a store loses on its way in or out.
+    """
     shift: Any = planner.shift  # never called, if there is none
     unit = stretches.unit[0][:, None]
     loads = tf.transpose(stretches.last_base * stretches.unit)[:, 1:]
@@ -48,10 +53,10 @@ def cost(planner: Planner, stretches: Outlook, alphas: tf.Tensor) -> tuple[tf.Te
         def gate(x: tf.Tensor) -> tf.Tensor:
             return tf.where(hour < _LEARNING, x, tf.stop_gradient(x))
 
-        zeta = Zeta(*map(gate, planner.zeta.learned))
+        zeta = planner.zeta.map(gate)
         plan, _ = planner.plan(outlook, zeta, lambda x: gate(shift(x, training=True)))
         true = tf.gather(loads, tf.minimum(hour + tf.range(_HELD), HOURS - 1), axis=1)
-        after = _held(outlook.with_margin(zeta), plan, true / outlook.unit[:, None]), plan
+        after = _held(outlook.with_margin(zeta), plan, true / outlook.unit[:, None], waste), plan
         return tf.nest.map_structure(lambda x, y: tf.ensure_shape(x, y.shape), after, (site, plan))
 
     first = _Site(
@@ -73,7 +78,7 @@ def cost(planner: Planner, stretches: Outlook, alphas: tf.Tensor) -> tuple[tf.Te
     return tf.reduce_mean(ratios), tf.reduce_mean(value)
 
 
-def _held(outlook: Outlook, plan: tf.Tensor, loads: tf.Tensor) -> _Site:
+def _held(outlook: Outlook, plan: tf.Tensor, loads: tf.Tensor, waste: Any) -> _Site:
     """The stores hold the net load to the plan for as long as they can."""
     charge, peak, nets = outlook.charge, outlook.day_peak, []
     for step in range(_HELD):
@@ -86,7 +91,7 @@ def _held(outlook: Outlook, plan: tf.Tensor, loads: tf.Tensor) -> _Site:
         room = tf.where(short > 0, high, low) - action
         reach = tf.abs(tf.reduce_sum(draw * room, axis=1, keepdims=True))
         action += room * tf.abs(short) / tf.maximum(tf.maximum(reach, tf.abs(short)), 1e-6)
-        charge = kept + action
+        charge = tf.nn.relu(kept + action - waste * tf.abs(action))
         nets.append(loads[:, step] + tf.reduce_sum(draw * action, axis=1))
         peak = tf.where((outlook.hour + step) % 24 == 23, 0.0, tf.maximum(peak, nets[-1]))
     return _Site(charge, peak * outlook.unit, tf.stack(nets, axis=1) * outlook.unit[:, None])
