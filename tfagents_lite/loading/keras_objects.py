@@ -89,7 +89,9 @@ def _foreign(config: Any, custom_objects: dict[str, Any]) -> Iterator[tuple[str,
     """What is neither Keras's nor known to it. Keras 3.8 would import that, even in safe mode."""
     if isinstance(config, Mapping) and (module := str(config.get("module") or "")):
         is_function = config.get("class_name") == "function"
-        kind = str(config.get("config" if is_function else "registered_name"))
+        kind = str(
+            config.get("config" if is_function else "registered_name", config.get("class_name"))
+        )
         known = keras.saving.get_registered_object(kind, custom_objects)
         if not (
             known or module.partition(".")[0] in _TRUSTED or (is_function and module == "builtins")
