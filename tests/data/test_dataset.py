@@ -203,3 +203,10 @@ def test_other_mistakes_name_their_cause(tmp_path):
         file.truncate(sources.LARGEST_TEXT + 1)
     with pytest.raises(tfl.InputError, match="Save it as Parquet"):
         tfl.Dataset(tmp_path / "huge.csv")
+
+
+@pytest.mark.parametrize("twin", ["Plus", "plus.", "\uff50lus"])
+def test_labels_that_look_alike_stay_apart_and_are_pointed_out(twin, caplog):
+    data = tfl.Dataset(pd.DataFrame({"plan": ["plus", twin, "pro"], "action": [0, 1, 0]}))
+    assert data.spaces.observation["plan"].n == 3
+    assert "plan has both" in caplog.text and twin in caplog.text and "pro" not in caplog.text

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -134,6 +135,8 @@ class Reading:
                 f"In {self._table.rows.source}, {name} has {len(found):,} different values, and "
                 f"the limit is {MOST_LABELS:,}. Group them."
             )
+        if found.dtype == object:
+            _warn_of_twins(name, found)
         if found.dtype == object or (found % 1).any():
             return Labels(found)
         found = found.astype(np.int64)
@@ -148,6 +151,15 @@ class Reading:
         by_key = {self._table.keys[i].removeprefix(f"{MASK}_"): i for i in columns}
         wanted = [key_of(label) for label in np.sort(pd.unique(action))]
         return [by_key[key] for key in wanted] if by_key.keys() >= set(wanted) else columns
+
+
+def _warn_of_twins(name: str, labels: np.ndarray) -> None:
+    """They may be slips of typing, or really differ, as mW and MW do."""
+    first: dict[str, str] = {}
+    for label in map(str, labels):
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if first.setdefault(plain, label) != label:
+            _log.warning("%s has both %r and %r, which count as two.", name, first[plain], label)
 
 
 def _between(low: Any, high: Any, are_options: bool) -> Space:
