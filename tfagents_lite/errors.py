@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 
 class InputError(ValueError):
-    """Something the caller supplied cannot be used. The message names the cause and the mend."""
+    """Something the caller supplied cannot be used. The message names the cause and the remedy."""
 
 
 class TrainingError(RuntimeError):

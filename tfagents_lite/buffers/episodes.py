@@ -20,7 +20,7 @@ class EpisodeBuffer:
         self._batch_size, self._longest = batch_size, longest
         self._queue_size = batch_size - 1 + num_envs  # all may end when one more was needed
         slots = num_envs + self._queue_size
-        self._table = Table(example, slots * longest, mend="batch_size or trajectory_steps")
+        self._table = Table(example, slots * longest, remedy="batch_size or trajectory_steps")
         self._slots = tf.Variable(tf.range(num_envs, dtype=tf.int64), trainable=False)
         self._positions = counter([num_envs])
         self._lengths = counter([slots])

@@ -52,7 +52,7 @@ class ReplayBuffer:
             frame_bytes = sum(store.frame_bytes for store in self._frames.stores.values())
             require_memory(self.capacity * frame_bytes, "buffer_size or frame_size")
             example = self._frames.numbered_spec(example)
-        self._table = Table(example, self.capacity, mend="buffer_size")
+        self._table = Table(example, self.capacity, remedy="buffer_size")
         self.num_envs = num_envs
 
     @property

@@ -14,7 +14,7 @@ class RolloutBuffer:
 
     def __init__(self, example: Transition, num_envs: int, steps: int):
         self._shape = (steps, num_envs)
-        self._table = Table(example, steps * num_envs, mend="rollout_steps or num_envs")
+        self._table = Table(example, steps * num_envs, remedy="rollout_steps or num_envs")
         self._filled = counter()
 
     def add(self, transition: Transition) -> None:

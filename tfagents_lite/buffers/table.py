@@ -15,13 +15,13 @@ from tfagents_lite.core.transition import Transition
 class Table:
     """One variable for each leaf of `example`, which may hold tensors or `tf.TensorSpec`s.
 
-    `mend` says which setting to lower if the rows do not fit in memory.
+    `remedy` says which setting to lower if the rows do not fit in memory.
     """
 
-    def __init__(self, example: Any, rows: int, mend: str):
+    def __init__(self, example: Any, rows: int, remedy: str):
         forms = [(leaf.shape[1:], leaf.dtype) for leaf in tf.nest.flatten(example)]
         size = rows * sum(math.prod(shape) * dtype.size for shape, dtype in forms)
-        require_memory(2 * size, mend)  # a checkpoint is written from a copy
+        require_memory(2 * size, remedy)  # a checkpoint is written from a copy
         columns = [
             tf.Variable(tf.zeros((rows, *shape), dtype), trainable=False) for shape, dtype in forms
         ]

@@ -62,8 +62,8 @@ class Parser(argparse.ArgumentParser):
             word = unknown[0].partition("=")[0]
             if not word.startswith("-"):
                 raise InputError(f"The argument {unknown[0]} belongs to no flag. See --help.")
-            mend = suggest(word, self._option_string_actions) or " See --help."
-            raise UnknownFlag(f"There is no flag {word}.{mend}")
+            remedy = suggest(word, self._option_string_actions) or " See --help."
+            raise UnknownFlag(f"There is no flag {word}.{remedy}")
         return _with_env_args(vars(given))
 
     def read_known(self, arguments: Sequence[str]) -> dict[str, Any]:

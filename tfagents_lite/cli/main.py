@@ -39,8 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             process.set_up()
             importlib.import_module(f"tfagents_lite.cli.{command}").run(rest)
         else:
-            mend = suggest(command, COMMANDS) or f" Choose from {', '.join(COMMANDS)}."
-            raise InputError(f"There is no command named {command}.{mend}")
+            remedy = suggest(command, COMMANDS) or f" Choose from {', '.join(COMMANDS)}."
+            raise InputError(f"There is no command named {command}.{remedy}")
     except (InputError, TrainingError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -32,7 +32,7 @@ def import_object(path: str) -> Any:
     return getattr(module, name)
 
 
-def require_importable(path: str, stored_in: Path, mend: str) -> None:
+def require_importable(path: str, stored_in: Path, remedy: str) -> None:
     """Refuse a `module:object` name, read from a stored folder, whose import could run its code."""
     module = path.partition(":")[0]
     package = module.partition(".")[0]
@@ -42,4 +42,4 @@ def require_importable(path: str, stored_in: Path, mend: str) -> None:
         folder = stored_in.resolve()
         refused = any(Path(place).resolve().is_relative_to(folder) for place in places if place)
     if refused:
-        raise InputError(f"{stored_in} names {path}, which is not imported on its word. {mend}")
+        raise InputError(f"{stored_in} names {path}, which is not imported on its word. {remedy}")

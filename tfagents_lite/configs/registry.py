@@ -30,8 +30,8 @@ SERVING = {"discrete": ("dqn", "ppo"), "box": ("sac", "td3", "ppo"), "any": ("pp
 def agent_class(name: str) -> Any:
     """The class for a built-in name such as `dqn`, or for a user's `module:Class`."""
     if name not in AGENTS and ":" not in name:
-        mend = suggest(name, AGENTS) or f" Choose from {', '.join(AGENTS)}, or give module:Class."
-        raise InputError(f"There is no agent named {name}.{mend}")
+        remedy = suggest(name, AGENTS) or f" Choose from {', '.join(AGENTS)}, or give module:Class."
+        raise InputError(f"There is no agent named {name}.{remedy}")
     found = import_object(AGENTS[name][0] if name in AGENTS else name)
     if not (isinstance(found, type) and hasattr(found, "config_class")):
         raise InputError(f"{name} is not an agent. Name a subclass of tfagents_lite.Agent.")

@@ -191,8 +191,8 @@ def read_settings(config_class: type, values: Mapping[str, Any]) -> dict[str, An
             agent = (
                 config_class.__name__.removesuffix("Config").removesuffix("Settings") or "The agent"
             )
-            mend = suggest(name, known) or " tfagents-lite train AGENT --help lists them."
-            raise InputError(f"{agent} has no setting named {name}.{mend}")
+            remedy = suggest(name, known) or " tfagents-lite train AGENT --help lists them."
+            raise InputError(f"{agent} has no setting named {name}.{remedy}")
     return {name: known[name].read(value) for name, value in values.items()}
 
 

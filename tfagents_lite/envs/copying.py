@@ -107,12 +107,12 @@ def _copied_plainly(kind: Any) -> bool:
 
 def require_branchable(env: gym.Env) -> None:
     """Refuse an environment whose copy would not go on from where the original is."""
-    need, mend = "Search and relative_reward look ahead in copies", "Give it a __deepcopy__."
+    need, remedy = "Search and relative_reward look ahead in copies", "Give it a __deepcopy__."
     inner = env.unwrapped
     if _starts_anew(inner):
-        raise InputError(f"{need}, and a copy of {type(inner).__name__} starts anew. {mend}")
+        raise InputError(f"{need}, and a copy of {type(inner).__name__} starts anew. {remedy}")
     if not hasattr(inner, "__deepcopy__"):
-        _copy(env, need, mend)
+        _copy(env, need, remedy)
 
 
 def layers_of(env: Any) -> list[Any]:
@@ -120,7 +120,7 @@ def layers_of(env: Any) -> list[Any]:
     return [env, *layers_of(env.env)] if isinstance(env, _WRAPPERS) else [env]
 
 
-def _copy(env: Any, need: str, mend: str) -> Any:
+def _copy(env: Any, need: str, remedy: str) -> Any:
     try:
         parts = _inspected(env).made_anew.values()
         memo = {id(part): copy.copy(part) for part in parts}
@@ -129,7 +129,7 @@ def _copy(env: Any, need: str, mend: str) -> Any:
         return copy.deepcopy(env, memo)
     except Exception as error:
         raise InputError(
-            f"{need}, and this environment cannot be copied: {first_line(error)}. {mend}"
+            f"{need}, and this environment cannot be copied: {first_line(error)}. {remedy}"
         ) from None
 
 

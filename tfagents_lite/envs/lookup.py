@@ -42,8 +42,8 @@ def look_up(name: str) -> Target:
         env_id,
         [*map(_short_id, reversed(gym.registry.values())), *(vars(module) if module else ())],
     )
-    mend = "" if module else " If a module registers it, give module:Id; or module:function."
-    raise InputError(f"There is no environment named {name}.{nearest}{mend}{packages.failures()}")
+    remedy = "" if module else " If a module registers it, give module:Id; or module:function."
+    raise InputError(f"There is no environment named {name}.{nearest}{remedy}{packages.failures()}")
 
 
 def _registered(env_id: str) -> EnvSpec | None:
@@ -97,8 +97,8 @@ def require_trusted(name: str, stored_in: Path) -> None:
     """
     if ":" not in name:
         return
-    mend = "If you trust it, name that environment yourself, with --env or env=."
-    require_importable(name, stored_in, mend)
+    remedy = "If you trust it, name that environment yourself, with --env or env=."
+    require_importable(name, stored_in, remedy)
     target = look_up(name)
     is_class = all(hasattr(target, verb) for verb in ("reset", "step"))
     if isinstance(target, EnvSpec) or is_class or conventions.is_maker(name):
@@ -112,4 +112,4 @@ def require_trusted(name: str, stored_in: Path) -> None:
         or any(file.is_relative_to(library) for library in libraries)
         or target.__module__.partition(".")[0] == "tfagents_lite"
     ):
-        raise InputError(f"{stored_in} names {name}, which is not called on its word. {mend}")
+        raise InputError(f"{stored_in} names {name}, which is not called on its word. {remedy}")

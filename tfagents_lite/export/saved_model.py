@@ -125,8 +125,8 @@ def open_policy(folder: Path) -> "SavedPolicy":
     """As it was exported."""
     if not is_policy(folder):
         inside = [folder / name for name in ("best_policy", "policy") if is_policy(folder / name)]
-        mend = f"Load {inside[0]}." if inside else "Give a folder that Agent.export wrote."
-        raise InputError(f"{folder} is not an exported policy. {mend}")
+        remedy = f"Load {inside[0]}." if inside else "Give a folder that Agent.export wrote."
+        raise InputError(f"{folder} is not an exported policy. {remedy}")
     return SavedPolicy(storage.current(folder))
 
 

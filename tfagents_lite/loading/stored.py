@@ -150,10 +150,12 @@ def _agent_class(name: str, base: type, folder: Path, custom_objects: dict[str, 
     elif class_name in custom_objects or class_name == base.__name__:
         found = custom_objects.get(class_name, base)
     else:
-        mend = f'Load it with custom_objects={{"{class_name}": {class_name}}}.'
+        remedy = f'Load it with custom_objects={{"{class_name}": {class_name}}}.'
         if "<locals>" in name:
-            raise InputError(f"{folder} holds an agent of a class that cannot be imported. {mend}")
-        require_importable(name, folder, mend)
+            raise InputError(
+                f"{folder} holds an agent of a class that cannot be imported. {remedy}"
+            )
+        require_importable(name, folder, remedy)
         found = registry.agent_class(name)
     if not issubclass(found, base):
         raise InputError(f"{folder} holds a {found.__name__}, not a {base.__name__}. Use tfl.load.")

@@ -27,7 +27,7 @@ class RunningMoments:
         values = tf.reshape(values, (-1, *self.mean.shape))
         count = tf.maximum(self.count.assign_add(tf.reduce_sum(counted)), 1.0)
         counted = tf.reshape(counted, [-1] + [1] * self.mean.shape.rank)
-        # The second pass mends the first one's rounding, which a large offset would magnify.
+        # The second pass corrects the first one's rounding, which a large offset would magnify.
         mean = self.mean + tf.reduce_sum(counted * (values - self.mean), 0) / count
         earlier = count - tf.reduce_sum(counted)
         mean += (tf.reduce_sum(counted * (values - mean), 0) + earlier * (self.mean - mean)) / count

@@ -118,9 +118,9 @@ class Recorder:
         except (OSError, *_FILE_ERRORS) as error:
             cause = getattr(error, "strerror", None) or first_line(error)
             saved = max(checkpoints.listed(self._folder / run_folder.CHECKPOINTS), default=None)
-            mend = "" if saved is None else f" Fix that, and resume from step {saved:,}."
+            remedy = "" if saved is None else f" Fix that, and resume from step {saved:,}."
             raise TrainingError(
-                f"{self._folder} cannot be written at step {self._run.step:,}: {cause}.{mend}"
+                f"{self._folder} cannot be written at step {self._run.step:,}: {cause}.{remedy}"
             ) from error
 
     def _export_best(self) -> None:
@@ -169,11 +169,14 @@ def recording(run: Storable, folder: Path, *, overwrite: bool) -> Iterator[Recor
 
 
 def _warn_of_other_arithmetic(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    mends = {"threads": "tf.config.threading's intra-op count", "onednn": "TF_ENABLE_ONEDNN_OPTS"}
-    for name, mend in mends.items():
+    remedies = {
+        "threads": "tf.config.threading's intra-op count",
+        "onednn": "TF_ENABLE_ONEDNN_OPTS",
+    }
+    for name, remedy in remedies.items():
         if before.get(name) != now[name]:
             _log.warning(
                 "This run began with %s at %s, and goes on with %s: the last bits may differ from "
                 "an unbroken run's.",
-                *(mend, before.get(name) or "its default", now[name] or "the default"),
+                *(remedy, before.get(name) or "its default", now[name] or "the default"),
             )

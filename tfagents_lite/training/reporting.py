@@ -44,8 +44,10 @@ class Reporter:
         self._best_by, self._sign = best_column(run.config)
         possible = [*self._usual, *self._told_columns(success=True), *_LAST]
         if self._best_by and self._best_by not in possible:
-            mend = suggest(self._best_by, possible) or " A number in the info needs log_info too."
-            raise InputError(f"best_by must be a column of metrics.csv, got {self._best_by}.{mend}")
+            remedy = suggest(self._best_by, possible) or " A number in the info needs log_info too."
+            raise InputError(
+                f"best_by must be a column of metrics.csv, got {self._best_by}.{remedy}"
+            )
         self._warned: set[str] = set()
 
     @property
