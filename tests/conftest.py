@@ -48,9 +48,11 @@ def run(tmp_path, monkeypatch, capsys):
     """Run a command in an empty folder, and undo what it does to the process."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    log = logging.getLogger("tfagents_lite")
     for name, value in [("handlers", []), ("propagate", True)]:
-        monkeypatch.setattr(logging.getLogger("tfagents_lite"), name, value)
+        monkeypatch.setattr(log, name, value)
     yield lambda command: (main(command.split()), *capsys.readouterr())
+    log.setLevel(logging.NOTSET)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
