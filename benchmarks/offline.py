@@ -27,8 +27,11 @@ RESULTS = Results("offline.csv", "log who seed minutes return updates")
 MIDDLING = {"Hopper-v5": 1_400, "HalfCheetah-v5": 4_500}  # about where D4RL's medium policies are
 LOGS = [f"{task}-{kind}" for task in MIDDLING for kind in ("medium", "replay")]
 MEDIUM_STEPS, PEER_MINUTES = 300_000, 10
-# Cloning gets the others' network and batch.
-OURS = {"iql": "", "td3": "", "clone": "--hidden-units 128 128 --batch-size 256 --epochs 40"}
+OURS = {
+    "iql": "--minutes 2.9",  # with start-up, a third of the peer's
+    "td3": "--minutes 2.9",
+    "clone": "--hidden-units 128 128 --batch-size 256 --epochs 40",  # the others' network and batch
+}
 
 
 def record(task: str, folder: Path) -> None:

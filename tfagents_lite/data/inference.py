@@ -114,9 +114,8 @@ class Reading:
         name, values = self._table.header[column], self.columns[self._entries[column]]
         is_state = len(self._entries) == 1 and self._table.keys[column] in (*_PLAIN, "state")
         if column in self._labelled or (is_state and values.ndim == 1 and not (values % 1).any()):
-            values = np.concatenate(
-                [values, self.columns.get(f"next_{self._entries[column]}", values[:0])]
-            )
+            if (following := self.columns.get(f"next_{self._entries[column]}")) is not None:
+                values = np.concatenate([values, following])
             count = len(pd.unique(values))
             identifies = values.dtype == object and count > max(len(values) // 2, 20)
             if column in self._roles["categories"] or not (count > MOST_LABELS or identifies):

@@ -120,7 +120,13 @@ def _of_parquet(path: Path) -> Table:
     def fetch(column: int) -> Any:
         cells = reading(lambda: file.to_table([names[column]], use_threads=False)).column(0)
         is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
-        return (cells.dictionary_encode() if is_text else cells).to_pandas()
+        # Arrow's own pool keeps what is freed, which would be another copy of the log.
+        series = (cells.dictionary_encode() if is_text else cells).to_pandas(
+            pa.system_memory_pool()
+        )
+        del cells
+        pa.default_memory_pool().release_unused()
+        return series
 
     file = reading(lambda: dataset.dataset(path, format="parquet", partitioning="hive"))
     names = [name for name in file.schema.names if not name.startswith("__index_level")]
