@@ -8,6 +8,10 @@ from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TFAGENTS_LITE_CACHE"] = ""
+# Most tests compile for longer than they run. Set XLA_FLAGS, even to nothing, for XLA's usual code.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+)
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 

@@ -26,7 +26,7 @@ from tfagents_lite.policies.acting import first_state
 from tfagents_lite.runs.recorder import recording
 from tfagents_lite.runs.run_folder import require_writable
 from tfagents_lite.search.searches import improve, search_of
-from tfagents_lite.training import goals, summary
+from tfagents_lite.training import descriptions, goals, summary
 from tfagents_lite.training.callbacks import History
 from tfagents_lite.training.decisions import Decision
 from tfagents_lite.training.evaluation import Evaluation
@@ -255,7 +255,7 @@ class Agent(Learner):
         """
         run = run_of(self)
         with run.placed():
-            return formats.export(run.exported(), Path(path), format)
+            return formats.export(descriptions.exported(run), Path(path), format)
 
     def summary(self) -> None:
         """Print the spaces, the settings that are not defaults, the progress and the networks."""

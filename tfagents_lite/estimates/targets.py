@@ -16,6 +16,7 @@ from tfagents_lite.data.episodes import by_chunks
 from tfagents_lite.data.units import Units
 from tfagents_lite.errors import InputError
 from tfagents_lite.export.saved_model import SavedPolicy
+from tfagents_lite.training import descriptions
 from tfagents_lite.training.learner import Learner, run_of
 
 UNIFORM = "uniform"
@@ -31,7 +32,7 @@ class Target(NamedTuple):
     @classmethod
     def of(cls, policy: object) -> "Target":
         if isinstance(policy, Learner):
-            exported = run_of(policy).exported()
+            exported = descriptions.exported(run_of(policy))
             policy, description = exported.policy, exported.environment
         elif isinstance(policy, SavedPolicy):
             description = policy.description

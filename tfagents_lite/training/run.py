@@ -11,23 +11,20 @@ from typing import Any, TypeVar
 import keras
 import tensorflow as tf
 
-from tfagents_lite.buffers.log import Log, fingerprint
-from tfagents_lite.configs import registry
+from tfagents_lite.buffers.log import Log
 from tfagents_lite.configs.base import Config, shared
 from tfagents_lite.configs.offline import learns_from_log
 from tfagents_lite.core import devices, state
 from tfagents_lite.core.spaces import STATE, Observation
 from tfagents_lite.envs.batch import EnvBatch, Episode
 from tfagents_lite.errors import InputError
-from tfagents_lite.export.saved_model import Exported
 from tfagents_lite.networks.heads import Head
 from tfagents_lite.networks.normalizers import RewardScale
 from tfagents_lite.networks.own import defaults
 from tfagents_lite.networks.own.models import OwnModels
 from tfagents_lite.policies.acting import Actor
-from tfagents_lite.runs import description
 from tfagents_lite.runs.record import Record
-from tfagents_lite.training import execution, optimizers
+from tfagents_lite.training import descriptions, execution, optimizers
 from tfagents_lite.training.caller import CallersLoop
 from tfagents_lite.training.changes import Changes
 from tfagents_lite.training.drivers import Driver, FixedData, Metrics, Watch
@@ -294,40 +291,7 @@ class Run:
         return {"policy": self.agent.policy, **dict(kept), "reward_scale": self.reward_scale}
 
     def describe(self) -> dict[str, Any]:
-        self.agent.policy.require_free()
-        return {
-            "id": self.id,
-            "agent": registry.name_of(type(self.agent)),
-            "env": self.stage.name,
-            "env_label": self.stage.label,
-            "preset": self.preset,
-            "settings": description.of_settings(self.config, self.own),
-            "from_step": self.step,
-            **description.of_software(),
-            "time_limit": self.stage.max_episode_steps,
-            "spaces": self.agent.spaces.describe(),
-            "global_state_size": self.stage.global_state_size,
-            "model_rules": self.own.rules,
-        }
-
-    def exported(self) -> Exported:
-        agent = self.agent
-        origin = description.of_environment(self.stage.name, self.config, agent.spaces)
-        held = [*agent.policy.variables, *(leaf for _, leaf in state.leaves(self.models()))]
-        values = (x.value if isinstance(x, keras.Variable) else x for x in held)
-        weights = list({id(x): x for x in values if isinstance(x, tf.Variable)}.values())
-        origin |= {"exported_at_step": self.step, **self._for_logs()}
-        return Exported(agent.policy, self.details, weights, origin)
-
-    def _for_logs(self) -> dict[str, Any]:
-        """What `estimate` and `record` ask of a policy."""
-        known = {
-            "columns": shared(self.config, "columns") if learns_from_log(self.config) else None,
-            "epsilon": getattr(getattr(self.agent.policy, "head", None), "epsilon", None),
-            "log": fingerprint(self.log.arrays, len(self.log)) if self.log else None,
-        }
-        discount = 0.0 if self.config.SINGLE_DECISIONS else self.config.discount
-        return {"discount": discount} | {name: x for name, x in known.items() if x is not None}
+        return descriptions.described(self)
 
     def export(self, folder: Path) -> None:
         self.agent.export(folder)

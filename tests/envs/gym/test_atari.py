@@ -30,7 +30,7 @@ def test_a_step_is_four_frames_and_sticky_actions_follow_the_id(env_id, sticky):
     assert env.step(0)[4]["episode_frame_number"] == info["episode_frame_number"] + 4
     config = making.settled(lookup.look_up(env_id), Config())
     assert (config.sticky_actions, config.max_episode_steps) == (sticky, 27_000)
-    assert presets.choose_preset("dqn", lookup.preset_id(env_id, {}), "auto") == "fast"
+    assert presets.choose_preset("dqn", lookup.preset_id(env_id, {}), "auto") == "sticky"
 
 
 def test_the_emulators_own_arguments_become_settings_or_are_refused():
@@ -114,7 +114,7 @@ def test_a_run_from_before_fire_reset_keeps_its_protocol(tmp_path):
 
 def test_a_game_made_by_gymnasium_stands_for_its_id():
     agent = tfl.PPO(gym.make("ALE/Pong-v5"), rollout_steps=4, num_envs=2, eval_episodes=0)
-    assert (run_of(agent).preset, agent.spaces.observation.shape) == ("fast", (4, 42, 42))
+    assert (run_of(agent).preset, agent.spaces.observation.shape) == ("sticky", (4, 60, 60))
     assert np.isfinite(agent.fit(16, verbose=False).history["critic_loss"][0])
 
 
