@@ -29,7 +29,7 @@ ROWS = [
     Row("CartPole-v1", "ppo", 495),
     Row("CartPole-v1", "reinforce", 475),
     Row("CartPole-v1", "actor-critic", 475),
-    Row("Acrobot-v1", "dqn", -85),
+    Row("Acrobot-v1", "dqn", -76.6),
     Row("Acrobot-v1", "ppo", -85),
     Row("MountainCar-v0", "dqn", -115),
     Row("Pendulum-v1", "sac", -170),

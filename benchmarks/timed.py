@@ -65,9 +65,9 @@ def main() -> None:
     arguments = parser.parse_args()
     runs = itertools.product(arguments.seeds, ROWS.items())
     for seed, (name, row) in () if arguments.report else runs:
-        if name.startswith(tuple(arguments.rows)) and seed < row.seeds:
-            if RESULTS.lacks(name, seed, row.minutes):
-                RESULTS.add([(name, seed, row.minutes, *measure(row, seed))])
+        wanted = name.startswith(tuple(arguments.rows)) and seed < row.seeds
+        if wanted and RESULTS.lacks(name, seed, row.minutes):
+            RESULTS.add([(name, seed, row.minutes, *measure(row, seed))])
     report()
 
 
