@@ -35,9 +35,13 @@ for steps in sys.stdin:
 """
 # train.py as under a TensorFlow whose XLA cannot call Python
 WITHOUT_CALLBACKS = """
-import runpy, sys
-sys.modules["tensorflow.compiler.tf2xla.python.xla"] = None
-runpy.run_path("train.py", run_name="__main__")
+import sys
+from tfagents_lite.cli import main, process
+process.set_up()
+process.import_tensorflow()
+from tfagents_lite.xla import ffi
+ffi.available = lambda: False
+sys.exit(main(["train", *sys.argv[1:]]))
 """
 ACTOR = """
 import sys, timeit
