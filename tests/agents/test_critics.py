@@ -116,3 +116,15 @@ def test_the_papers_recipes_train_and_load(preset, outputs, tmp_path):
     agent.fit(10, verbose=False, out=tmp_path)
     assert agent.critics.network.output_shape == (None, outputs)
     assert getattr(tfl.load(tmp_path).optimizer, "beta_1", None) == (0.5 if outputs == 2 else None)
+
+
+def test_normalised_target_critics_use_the_statistics_of_the_batch():
+    # Equal weights then give equal values, whatever the running statistics say.
+    losses = []
+    for target_critics in (True, False):
+        settings = {"batch_norm": True, "target_critics": target_critics, "learning_starts": 8}
+        agent = uncompiled("SAC", Endless(UNEVEN_BOX), **settings)
+        while not agent.updates:
+            agent.fit(1, verbose=False)
+        losses.append(agent.history["critic_loss"].iloc[-1])
+    assert losses[0] == pytest.approx(losses[1], rel=1e-5)
