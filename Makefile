@@ -9,9 +9,10 @@ INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c requireme
 train: $(VENV)/installed
 	$(BIN)/python train.py $(ARGS)
 
+# The slow tests too: make test ARGS="-m ''"
 # The tests of learning, on another seed: make test ARGS="-m learning --seed 1"
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal -m "not slow" $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -35,6 +35,7 @@ def test_dqn_defaults_come_near_the_best_rule_on_the_thermostat(seed):
     assert agent.evaluate(30).mean_return > 0.95 * best > 30
 
 
+@pytest.mark.slow
 def test_ppo_learns_the_compiled_example(seed):
     agent = tfl.PPO(Reach, env_args={"speed": 0.2}, eval_episodes=0, seed=seed)
     assert np.mean(agent.evaluate(100).lengths) > 40
@@ -60,6 +61,7 @@ def test_the_manuals_python_runs():
     assert float(names["buffer"].priorities([0])[0]) == pytest.approx((1.95 + 1e-3) ** 0.6)
 
 
+@pytest.mark.slow
 def test_the_tutorials_policy_beats_the_best_rule(tmp_path, monkeypatch, seed):
     monkeypatch.chdir(tmp_path)
     reseed(monkeypatch, "PPO", seed)
@@ -74,6 +76,7 @@ def test_the_page_on_a_loop_of_your_own_runs(tmp_path, monkeypatch):
     assert tfl.load("run").history["step"].tolist() == [500, 1_000, 1_500]
 
 
+@pytest.mark.slow
 def test_the_inventorys_policy_plays_with_tensorflow_alone(result_of, tmp_path, seed):
     result_of(
         f"train --config {ROOT}/examples/inventory.toml --steps 40000 --seed {seed} --out run"
@@ -150,6 +153,7 @@ def test_box2d_and_mujoco_get_their_presets_and_resume(module, agent, env_id, pr
     assert gym.make(env_id).action_space.contains(second.act(second.spaces.observation.sample()))
 
 
+@pytest.mark.slow
 def test_each_stage_of_the_imitation_example_adds_to_the_return(tmp_path, seed):
     cloned, tuned, searched = imitate.main(tmp_path, games=100, seed=seed)
     assert cloned + 2 < tuned

@@ -124,7 +124,7 @@ def test_normalised_target_critics_use_the_statistics_of_the_batch():
     for target_critics in (True, False):
         settings = {"batch_norm": True, "target_critics": target_critics, "learning_starts": 8}
         agent = uncompiled("SAC", Endless(UNEVEN_BOX), **settings)
-        while not agent.updates:
-            agent.fit(1, verbose=False)
+        agent.fit(8, verbose=False)
+        assert int(agent.optimizer.iterations) == 1
         losses.append(agent.history["critic_loss"].iloc[-1])
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)

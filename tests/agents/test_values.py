@@ -101,6 +101,7 @@ def test_noise_is_the_product_of_an_inputs_draw_and_a_units():
     assert_close(noise, np.outer([*(scaled[:4] + 1), 1], scaled[4:]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "settings"),
     [

@@ -67,6 +67,7 @@ def test_json_is_all_of_standard_output(tmp_path):
     assert "a line from the environment" in done.stderr
 
 
+@pytest.mark.slow
 def test_after_ctrl_c_a_run_resumes_to_the_unbroken_runs_weights(tmp_path, monkeypatch):
     monkeypatch.setenv("TFAGENTS_LITE_CACHE", str(tmp_path / "cache"))
     steps = 90_000

@@ -28,6 +28,7 @@ def disconnect(monkeypatch):
     ray.shutdown()
 
 
+@pytest.mark.slow
 def test_a_sweep_loses_a_node_and_ends_as_its_single_runs_do(tmp_path, monkeypatch):
     from ray.cluster_utils import Cluster
 
@@ -71,6 +72,7 @@ def has_checkpointed(worker):
     return False
 
 
+@pytest.mark.slow
 def test_remote_environments_stay_private_and_outlive_their_actors(tmp_path, caplog):
     settings = {"num_envs": 2, "env_backend": "gymnasium"}
     remote = small("DQN", "CartPole-v1", ray="local", **settings)

@@ -125,6 +125,7 @@ def test_a_bad_sweep_is_refused_before_it_makes_a_folder(run, config, flags, cau
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_a_sweep_survives_a_signal_and_a_failed_trial(tmp_path, monkeypatch, run):
     monkeypatch.setenv("TFAGENTS_LITE_CACHE", str(tmp_path / "cache"))
     (tmp_path / "grid.json").write_text('{"grid": {"env_args": {"at": [0, 30]}}}')

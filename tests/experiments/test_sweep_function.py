@@ -55,6 +55,7 @@ if steps == 20:
 """
 
 
+@pytest.mark.slow
 def test_a_script_sweeps_its_own_objects_goes_on_and_notices_a_change(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     for steps in (10, 20):

@@ -50,6 +50,7 @@ def in_onnx(saved, out):
     return partial(run, "policy"), partial(run, "initial_state")
 
 
+@pytest.mark.slow
 def test_the_manuals_pipelines_give_the_agents_actions(tmp_path, monkeypatch):
     pytest.importorskip("ai_edge_litert", reason="needs the litert extra")
     pytest.importorskip("onnxruntime", reason="needs the onnx extra")

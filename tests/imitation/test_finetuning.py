@@ -127,6 +127,7 @@ def test_an_error_while_looking_ahead_ends_the_step_that_it_came_in(clone, monke
     assert agent.steps == 21 and agent.fit(4, verbose=False).history["step"] == [25]
 
 
+@pytest.mark.slow
 def test_every_switch_at_once_resumes_exactly_without_the_clone(clone, tmp_path):
     shutil.copytree(clone.folder, tmp_path / "clone")
     switches = {"distill": True, "teacher_return": 30, "search": 0.9, "simulations": 8}

@@ -337,6 +337,7 @@ def test_raw_observations_serve_wherever_named_ones_do():
     )
 
 
+@pytest.mark.slow
 def test_every_device_is_explicit():
     """In a process of its own, since only a new TensorFlow can be given two CPUs."""
     result = python("-m", "tests.two_devices")

@@ -103,6 +103,7 @@ def test_the_task_is_a_gymnasium_environment_too(method):
     np.testing.assert_allclose(rewards, distances - deviations.mean(axis=(1, 2)), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_result_from_an_array_or_a_frame():
     settings = BRIEF | {"episodes": 40, "method": "published"}
     first, second = tfl.BranchFocus(**settings).fit(POINTS), tfl.BranchFocus(**settings).fit(TABLE)

@@ -34,6 +34,7 @@ def assert_each_limb_has_a_column(scores):
     assert areas.max(axis=1).min() > 0.95
 
 
+@pytest.mark.slow
 def test_the_agents_find_curved_inner_and_detached_limbs_in_any_units(tmp_path, seed, caplog):
     cells = CELLS * 1e-4 + 5e3
     model = tfl.BranchFocus(root="tip", random_state=seed, verbose=False)

@@ -29,6 +29,7 @@ def return_of(actor, env):
     return total
 
 
+@pytest.mark.slow
 def test_a_stored_planner_takes_the_sizes_of_the_district_that_it_plays_in(tmp_path, caplog):
     first = tfl.PlannerTD3(district(), warmup_days=1, eval_env=district(3))
     first.save(tmp_path / "run")

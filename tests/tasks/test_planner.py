@@ -23,6 +23,7 @@ def hourly_net(agent):
     return run_of(agent).envs.ledger.snapshot()["hours"][::4]
 
 
+@pytest.mark.slow
 def test_changing_the_future_changes_no_earlier_action():
     district, change_at = synthetic_district(2), 110
 
@@ -43,6 +44,7 @@ def test_changing_the_future_changes_no_earlier_action():
     assert np.abs(first[change_at] - second[change_at]).max() > 1e-3
 
 
+@pytest.mark.slow
 def test_the_command_line_reports_resumes_and_exports(result_of, run, tmp_path, seed):
     flags = (
         "--env-args start=4800 --warmup-days 2 --meta-episode-days 1 --batch-size 4 --workday-pair"
@@ -99,6 +101,7 @@ def test_learning_flattens_bad_prices(seed):
     assert not np.allclose(*agent.critics.alphas[0])
 
 
+@pytest.mark.slow
 def test_an_own_network_learns_to_shift_the_prices(tmp_path, seed):
     scaling = keras.layers.Normalization()
     scaling.adapt(np.float32([[0] * 24, [3] * 24]))

@@ -105,6 +105,7 @@ def test_the_pool_relabels_balances_and_keeps_its_hits():
     assert pool.examples(True, 9, 99, True, random).target.min() == 1.5 * 0.25 - 1
 
 
+@pytest.mark.slow
 def test_shaping_learns_resumes_exports_and_is_filmed(result_of, tmp_path, seed):
     ffmpeg = pytest.importorskip("imageio_ffmpeg", reason="needs the video extra")
     flags = f"--round-throws 4000 --eval-episodes 0 --patience 2 --seed {seed}"
@@ -121,6 +122,7 @@ def test_shaping_learns_resumes_exports_and_is_filmed(result_of, tmp_path, seed)
     assert (tmp_path / "run" / "report" / "throw.png").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["compiled", "gymnasium"])
 def test_a_curriculum_tightens_on_success_and_is_checkpointed(backend, tmp_path):
     def thresholds(agent, steps):

@@ -206,6 +206,7 @@ def test_an_example_is_short_and_uses_only_what_is_public(example):
     )
 
 
+@pytest.mark.slow
 def test_the_ensemble_example_learns_with_ten_critics(seed):
     env = Signal(UNEVEN_BOX)
     agent = ensemble.Ensemble(

@@ -166,6 +166,7 @@ def test_a_run_is_replaced_only_once_the_new_one_has_taken_a_step(tmp_path):
         assert (kept.config.seed, kept.steps) == (seed, steps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["compiled", "gymnasium"])
 def test_memory_does_not_grow_over_a_run(backend, tmp_path):
     """By what is alive, since the size of a process moves with its allocator's whims."""
@@ -190,6 +191,7 @@ def test_memory_does_not_grow_over_a_run(backend, tmp_path):
     assert np.all(last - first <= [0, 300, 100_000])
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_random_moments_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("TFAGENTS_LITE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(faults, "MOMENTS", ["training", "checkpoint"])

@@ -1,10 +1,14 @@
+import os
+import time
+from functools import partial
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tfagents_lite as tfl
 from tests.support import Counting, Signal, small
-from tfagents_lite.xla import ffi
+from tfagents_lite.xla import affinity, ffi
 from tfagents_lite.xla.graphs import Program
 
 
@@ -68,3 +72,34 @@ def test_an_environment_may_use_tensorflow_and_is_told_how_to_call_its_agent():
     assert seen == [1, 2, 3]
     agent = small("DQN", SelfPlay, jit_compile=False)
     assert agent.fit(20, verbose=False).history["episodes"] == [6]
+
+
+@pytest.mark.portable
+def test_subnormals_are_zero_for_the_program_on_any_thread_and_not_for_the_environment():
+    assert ffi.available()
+    tiny, squares = np.float32(1e-20), []
+
+    def answer(given, counter):
+        time.sleep(0.01)  # so the program leaves a future, and goes on where that is completed
+        squares.append(tiny * tiny)
+        return tiny.tobytes()
+
+    callback, bits = ffi.Callback(answer, bytes(4)), tf.Variable(-1)
+
+    def square(counter):
+        given = tf.bitcast(callback(counter, counter), tf.float32)
+        bits.assign(tf.bitcast(given * given, tf.int32))
+
+    program = Program(square, 1, xla=True)
+    for counter in range(2):
+        callback.serve(partial(program, counter))
+    assert bits == 0 and min(*squares, tiny * tiny) > 0
+
+
+@pytest.mark.skipif(not affinity.SUPPORTED, reason="only Linux can place threads")
+def test_a_shared_core_is_given_back():
+    before = os.sched_getaffinity(0), os.sched_getscheduler(0)
+    core = affinity.SharedCore()
+    assert len(os.sched_getaffinity(0)) == 1
+    core.release()
+    assert (os.sched_getaffinity(0), os.sched_getscheduler(0)) == before

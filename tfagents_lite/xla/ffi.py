@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfagents_lite.core import devices
-from tfagents_lite.xla import affinity, interface
+from tfagents_lite.xla import affinity, float_mode, interface
 
 _TARGET = b"tfagents_lite_callback"
 _MODULE = """
@@ -117,7 +117,7 @@ class Callback:
             if self._waits and not self._request:  # it came after all
                 self._answered.get()
                 return
-            self._future = ctypes.byref(promise)
+            self._future, self._float_mode = ctypes.byref(promise), float_mode.current()
             interface.api().create_future(self._future)
             frame.future, self._request = promise.future, request
         if not self._waits:
@@ -156,12 +156,14 @@ class Callback:
             reply = answer(ctypes.string_at(given, self._given_size), self.counter)
             ctypes.memmove(result, reply, len(self._refusal))
             with self._deciding:
-                # No signal is handled between this line and the call that follows.
-                future, self._future, self._request = self._future, None, None
-                if future:
-                    complete(future)
-                else:
+                # No signal is handled between a request's end and the call that follows it.
+                if not self._future:
+                    self._request = None
                     self._answered.put(True)
+                    return
+                with float_mode.under(self._float_mode):  # the program goes on in this thread
+                    future, self._future, self._request = self._future, None, None
+                    complete(future)
 
 
 def available() -> bool:

@@ -92,6 +92,7 @@ POOL = {"self_play": True, "pool_every": 16, "pool_size": 2, "num_envs": 4}
 SHORT = {"env_args": {"max_cycles": 5, "continuous_actions": True}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "env", "settings"),
     [
@@ -125,6 +126,7 @@ def test_a_step_that_fails_is_taken_back(tmp_path):
     assert_same_arrays(*({"": x.policy.get_weights()[-1]} for x in (whole, resumed)))
 
 
+@pytest.mark.slow
 def test_self_play_learns_and_the_command_reports_each_seat(tmp_path, seed, result_of):
     out, flags = tmp_path / "run", "--steps 30000 --hidden-units 64 --learning-rate 0.005"
     flags += " --self-play --pool-every 5000 --eval-episodes 20"

@@ -135,6 +135,7 @@ def test_the_classic_presets(preset, prioritized):
     assert config.prioritized == config.double == prioritized
 
 
+@pytest.mark.slow
 def test_eval_rebuilds_the_frames_and_states_the_protocol(tmp_path):
     pytest.importorskip("imageio_ffmpeg", reason="needs the video extra")
     flags = "--env ALE/Pong-v5 --frame-size 30 26 --frame-difference --frame-stack 2 --num-envs 2"
