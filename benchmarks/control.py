@@ -4,7 +4,8 @@
     python benchmarks/control.py --report
 
 Each run that results/control.csv lacks is made, and added to it. A curve's last point is the mean
-of the last policy over 20 episodes. --report prints the table, and draws docs/control.png.
+of the last policy over 20 episodes. --report prints the table, and draws docs/control.png for the
+tasks on which a peer has run.
 """
 
 import argparse
@@ -23,6 +24,7 @@ RESULTS = Results("control.csv", "task who seed minutes return")
 FIGURE = Path(__file__).parent.parent / "docs" / "control.png"
 # Each with its defaults
 PEERS = {"stable-baselines3": "sac", "sbx": "tqc"}
+LABELS = {"ours": "tfagents_lite", "stable-baselines3": "Stable-Baselines3 SAC", "sbx": "SBX TQC"}
 
 
 class Task(NamedTuple):
@@ -63,26 +65,32 @@ def theirs(peer: str, task: str, seed: int) -> list[tuple[float, float]]:
 
 
 def report() -> None:
-    results = RESULTS.read()
-    tasks = [task for task in TASKS if task in set(results["task"])]
-    figure, axes = plt.subplots(
-        1, len(tasks), figsize=(3 * len(tasks), 3), squeeze=False, layout="constrained"
-    )
-    colours = dict(zip(["ours", *PEERS], ["C0", "C1", "C2"], strict=True))
+    results = RESULTS.read().sort_values(["seed", "minutes"])
+    lasts = results.groupby(["task", "who", "seed"])["return"].last()
     print(f"| task | minutes | floor | median | each seed | {' | '.join(PEERS)} |\n{'|---' * 7}|")
+    for name, task in TASKS.items():
+        scores = [lasts.get((name, who), pd.Series()) for who in ("ours", *PEERS)]
+        each = (", ".join(f"{x:,.0f}" for x in seeds) or "not run" for seeds in scores)
+        median = f"{scores[0].median():,.0f}" if len(scores[0]) else ""
+        head = f"{name} | {task.minutes} | {task.floor:,} | {median}"
+        print(f"| {head} | {' | '.join(each)} |")
+    if compared := list(results.loc[results["who"] != "ours", "task"].unique()):
+        draw(results, compared)
+
+
+def draw(results: pd.DataFrame, tasks: list[str]) -> None:
+    size = (1.5 + 3 * len(tasks), 3)
+    figure, axes = plt.subplots(1, len(tasks), figsize=size, squeeze=False, layout="constrained")
     for task, plot in zip(tasks, axes[0], strict=True):
-        lasts = {who: [] for who in colours}
-        for (who, _), curve in results[results["task"] == task].groupby(["who", "seed"]):
-            label = None if lasts[who] else who
-            plot.plot(curve["minutes"], curve["return"], color=colours[who], label=label)
-            lasts[who].append(curve["return"].iloc[-1])
-        plot.set(title=task, xlabel="minutes")
-        cells = (", ".join(f"{x:,.0f}" for x in each) or "not run" for each in lasts.values())
-        head = f"{task} | {TASKS[task].minutes} | {TASKS[task].floor:,}"
-        print(f"| {head} | {pd.Series(lasts['ours']).median():,.0f} | {' | '.join(cells)} |")
+        for colour, (who, label) in enumerate(LABELS.items()):
+            runs = results[(results["task"] == task) & (results["who"] == who)]
+            for place, (_, curve) in enumerate(runs.groupby("seed")):
+                style = {"color": f"C{colour}", "label": None if place else label}
+                plot.plot(curve["minutes"], curve["return"], **style)
+        plot.set(title=task, xlabel="minutes of one core")
     axes[0, 0].set_ylabel("return")
     axes[0, 0].legend()
-    figure.savefig(FIGURE, dpi=90)
+    figure.savefig(FIGURE, dpi=110)
 
 
 def main() -> None:
