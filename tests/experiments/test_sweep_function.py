@@ -68,8 +68,11 @@ def test_a_script_sweeps_its_own_objects_goes_on_and_notices_a_change(tmp_path):
 
 
 def test_an_interrupt_saves_the_trials(tmp_path):
+    def has_logged():  # the header is there before the first step
+        return any(file.read_text().count("\n") > 1 for file in tmp_path.rglob("metrics.csv"))
+
     def interrupt_once_it_logs():
-        while not (ended.is_set() or any(f.stat().st_size for f in tmp_path.rglob("metrics.csv"))):
+        while not (ended.is_set() or has_logged()):
             time.sleep(0.05)
         if not ended.is_set():
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
@@ -78,7 +81,8 @@ def test_an_interrupt_saves_the_trials(tmp_path):
     threading.Thread(target=interrupt_once_it_logs).start()
     try:
         with pytest.raises(KeyboardInterrupt):
-            tfl.sweep(tfl.DQN, Counting, seeds=1, out=tmp_path, steps=10**9, jit_compile=False)
+            endless = {"steps": 10**9, "eval_every": 200, "jit_compile": False}
+            tfl.sweep(tfl.DQN, Counting, seeds=1, out=tmp_path, **endless)
     finally:
         ended.set()
     (entry,) = json.loads((tmp_path / "sweep.json").read_text())["trials"].values()
