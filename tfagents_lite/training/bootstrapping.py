@@ -47,19 +47,21 @@ class BootstrappedCritics(Critics):
         """Step towards the reward and the value of `then` plus `bonus`. See `regress`."""
         config = self._agent.config
         has_target = shared(config, "target_critics")
-        normalized = shared(config, "batch_norm")
-        # As one batch, so that its statistics fit both halves (Bhatt et al., 2024).
-        both = [tf.concat(pair, axis=0) for pair in zip(now, then, strict=True)]
-        if has_target and normalized:  # with running statistics, values drift apart and diverge
-            later = tf.split(self.target(both, training=True), 2)[1]
-        elif has_target:
+        if has_target and not shared(config, "batch_norm"):
             later = self.target(then)
 
-        def judge() -> Any:
-            if has_target and not normalized:
+            def judge() -> Any:
                 return self._judge(batch, self.network(now, training=True), later, bonus)
-            outputs, own = tf.split(self.network(both, training=True), 2)
-            return self._judge(batch, outputs, later if has_target else own, bonus)
+
+        else:
+            # As one batch, so that its statistics fit both halves (Bhatt et al., 2024). A target
+            # takes it too: with running statistics, its values drift apart and diverge.
+            both = [tf.concat(pair, axis=0) for pair in zip(now, then, strict=True)]
+            later = tf.split(self.target(both, training=True), 2)[1] if has_target else None
+
+            def judge() -> Any:
+                outputs, own = tf.split(self.network(both, training=True), 2)
+                return self._judge(batch, outputs, later if has_target else own, bonus)
 
         return self.descend(judge, batch.weight, lambda: loss_terms(self._agent, batch, "critic"))
 
