@@ -1,15 +1,17 @@
-"""What a preset reaches in so many minutes of one core: goals, MinAtar and Atari.
+"""What a preset reaches within so many minutes of one core: goals, MinAtar and Atari.
 
     python benchmarks/timed.py [ROW ...] [--seeds S ...]
     python benchmarks/timed.py --report
 
 A ROW is the start of a row's name, such as minatar or atari-Pong. Each run that results/timed.csv
-lacks is made, and added to it. Its score is the last policy's.
+lacks is made, and added to it. It ends at its steps or its minutes, and its score is the last
+policy's.
 """
 
 import argparse
 import itertools
 import tempfile
+import time
 from typing import NamedTuple
 
 from packages import command
@@ -32,29 +34,38 @@ def with_and_without_hindsight(name: str, env: str, minutes: int) -> dict[str, R
 
 
 MINATAR = ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
-ATARI_SEEDS = {"Pong": 2, "Breakout": 2, "Boxing": 1, "Qbert": 1}
 ROWS = {
     **with_and_without_hindsight("parking", "parking-v0", 15),
     # gymnasium-robotics 1.4.2 makes this with mujoco 3.3.7, and not with 4.2.0.
     **with_and_without_hindsight("push", "FetchPush-v4", 45),
-    **{f"minatar-{game}": Row(f"pqn --env MinAtar/{game}-v1", 10, 3) for game in MINATAR},
-    **{f"atari-{g}": Row(f"dqn --env ALE/{g}-v5", 60, seeds) for g, seeds in ATARI_SEEDS.items()},
+    **{f"minatar-{g}": Row(f"pqn --env MinAtar/{g}-v1 --steps 4e6", 10, 3) for g in MINATAR},
+    "atari-Pong": Row("dqn --env ALE/Pong-v5 --steps 1.5e6", 60, 2),
+    "atari-Breakout": Row("dqn --env ALE/Breakout-v5 --steps 1.5e6", 60, 2),
+    # No preset was tuned on these two.
+    "atari-Boxing": Row("dqn --env ALE/Boxing-v5 --steps 1e6", 60),
+    "atari-Qbert": Row("dqn --env ALE/Qbert-v5 --steps 1e6", 60),
+    "ddqn-per": Row(
+        "dqn --env ALE/Pong-v5 --preset ddqn-per --steps 1.5e6 --target-return 10", 300
+    ),
 }
 
 
-def measure(row: Row, seed: int) -> tuple[int, float]:
+def measure(row: Row, seed: int) -> tuple[float, int, float]:
     with tempfile.TemporaryDirectory() as folder:
         flags = f"{row.flags} --minutes {row.minutes} --seed {seed} --threads 1 --out {folder}"
+        start = time.perf_counter()
         steps = command("train.py", flags)["steps"]
-        return steps, command("eval.py", f"{folder}/policy --episodes {row.episodes}")[row.figure]
+        minutes = (time.perf_counter() - start) / 60
+        result = command("eval.py", f"{folder}/policy --episodes {row.episodes}")
+    return minutes, steps, result[row.figure]
 
 
 def report() -> None:
     print(f"| row | minutes | steps | median | each seed |\n{'|---' * 5}|")
-    for (name, minutes), runs in RESULTS.read().sort_values("seed").groupby(["row", "minutes"]):
+    for name, runs in RESULTS.read().sort_values("seed").groupby("row"):
+        minutes, steps, score = runs[["minutes", "steps", "score"]].median()
         each = ", ".join(f"{score:.4g}" for score in runs["score"])
-        medians = f"{runs['steps'].median():,.0f} | {runs['score'].median():.4g}"
-        print(f"| {name} | {minutes:g} | {medians} | {each} |")
+        print(f"| {name} | {minutes:.1f} | {steps:,.0f} | {score:.4g} | {each} |")
 
 
 def main() -> None:
@@ -66,8 +77,8 @@ def main() -> None:
     runs = itertools.product(arguments.seeds, ROWS.items())
     for seed, (name, row) in () if arguments.report else runs:
         wanted = name.startswith(tuple(arguments.rows)) and seed < row.seeds
-        if wanted and RESULTS.lacks(name, seed, row.minutes):
-            RESULTS.add([(name, seed, row.minutes, *measure(row, seed))])
+        if wanted and RESULTS.lacks(name, seed):
+            RESULTS.add([(name, seed, *measure(row, seed))])
     report()
 
 

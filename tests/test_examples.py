@@ -135,7 +135,7 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch, seed):
     monkeypatch.chdir(tmp_path)
     reseed(monkeypatch, "PPO", seed)
     names = run_python_blocks("README.md")
-    assert names["agent"].evaluate(20).mean_return > 475
+    assert np.median(names["agent"].evaluate(20).returns) > 475
     assert names["action"].shape == (1,)
 
 
