@@ -99,8 +99,12 @@ def test_policy_gradients_find_the_best_continuous_action(name, seed):
         np.testing.assert_allclose(agent.act(env.shown(1, sign)), env.best(sign), atol=0.3)
 
 
-def test_sac_reaches_its_target_entropy(seed):
-    settings = {"learn_temperature": True, "temperature": 0.1, "target_entropy": -1.0}
+@pytest.mark.parametrize(
+    "target", [{"target_entropy": -1.0, "entropy_per_action": -3.0}, {"entropy_per_action": -0.5}]
+)
+def test_sac_reaches_its_target_entropy(target, seed):
+    assert action_space_for("SAC").shape == (2,)
+    settings = {"learn_temperature": True, "temperature": 0.1, **target}
     settings |= {"learning_rate": 0.01, "learning_rate_decay_steps": None}
     agent = trained("SAC", lambda: Signal(action_space_for("SAC")), seed, 2000, **settings)
     # It wavers about the target, so take the mean of many updates.

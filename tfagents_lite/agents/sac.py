@@ -118,4 +118,5 @@ class SAC(Agent):
 
     def _target_entropy(self) -> float:
         chosen = self.config.target_entropy
-        return -self.spaces.action_size if chosen is None else chosen
+        usual = shared(self.config, "entropy_per_action") * self.spaces.action_size
+        return usual if chosen is None else chosen

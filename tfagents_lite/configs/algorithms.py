@@ -166,8 +166,9 @@ class SACConfig(TwinCriticConfig):
     temperature: float = setting(1.0, "Weight of entropy; its first value if learned.", above=0)
     learn_temperature: bool = setting(True, "Adjust the temperature to reach target_entropy.")
     target_entropy: float | None = setting(
-        None, "Of actions scaled to [-1, 1]; none for minus their number."
+        None, "Of actions scaled to [-1, 1]; none for entropy_per_action times their number."
     )
+    entropy_per_action: float = setting(-1.0, "The target entropy, for each number in an action.")
 
 
 @dataclass(frozen=True, kw_only=True)

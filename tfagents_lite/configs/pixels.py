@@ -29,7 +29,7 @@ class PixelSettings:
     center_frames: bool = setting(
         False, "Subtract the mean frame and divide by 32, in place of dividing by 255."
     )
-    cnn: Literal["nature", "two-layer", "small", "grid", "board"] | None = setting(
+    cnn: Literal["nature", "two-layer", "small", "deep", "grid", "board"] | None = setting(
         None, "The network for images, or grids of any dtype; none gives large images one."
     )
     categories: Sequence[str] | None = setting(
