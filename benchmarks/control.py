@@ -89,7 +89,7 @@ def draw(results: pd.DataFrame, tasks: list[str]) -> None:
                 plot.plot(curve["minutes"], curve["return"], **style)
         plot.set(title=task, xlabel="minutes of one core")
     axes[0, 0].set_ylabel("return")
-    axes[0, 0].legend()
+    axes[0, 0].legend(fontsize="small", frameon=False)
     figure.savefig(FIGURE, dpi=110)
 
 
