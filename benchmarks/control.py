@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from packages import command
+from commands import command
 from peers import environments
 from stored import Results
 

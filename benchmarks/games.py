@@ -14,8 +14,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from commands import command
 from mpe2 import simple_spread_v4
-from packages import command
 from peers import environments
 from stored import Results
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import keras
 import pandas as pd
-from packages import command
+from commands import command
 from peers import environments
 from stored import Results
 

@@ -11,22 +11,18 @@ episodes in eval.py. `rules` tunes reorder rules for the inventory, and plays th
 
 import argparse
 import itertools
-import json
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from commands import ROOT, train_and_play
 from peers import environments
 from speed import DQN_PEERS
 
-ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT))
-from examples import inventory  # noqa: E402
+from examples import inventory
 
 EPISODES = 200
 ROWS = {
@@ -40,20 +36,6 @@ ROWS = {
     "position": "--env popgym-PositionOnlyCartPoleEasy-v0 --frame-stack 4",
     "inventory": "--config examples/inventory.toml",
 }
-
-
-def command(script: str, arguments: str) -> dict:
-    words = [sys.executable, script, *arguments.split(), "--json"]
-    return json.loads(subprocess.run(words, cwd=ROOT, capture_output=True, check=True).stdout)
-
-
-def score(flags: str, seed: int) -> tuple[float, float]:
-    """The last policy's mean return, and the minutes that the whole command took."""
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        command("train.py", f"{flags} --seed {seed} --threads 1 --out {folder}")
-        minutes = (time.perf_counter() - start) / 60
-        return command("eval.py", f"{folder}/policy --episodes {EPISODES}")["mean_return"], minutes
 
 
 def earnings(rule: tuple[float, ...], seeds: range) -> float:
@@ -138,9 +120,10 @@ def main() -> None:
         time_ask(arguments.seeds)
     for name, flags in ROWS.items():
         if any(part in name for part in arguments.rows or [""]):
-            returns, minutes = zip(*(score(flags, seed) for seed in arguments.seeds), strict=True)
+            runs = [train_and_play(flags, seed, EPISODES) for seed in arguments.seeds]
+            returns = [run["mean_return"] for run in runs]
             each = ", ".join(f"{value:.4g}" for value in returns)
-            median, longest = statistics.median(returns), max(minutes)
+            median, longest = statistics.median(returns), max(run["minutes"] for run in runs)
             print(f"| `{flags}` | {median:.4g} | {each} | {longest:.1f} |", flush=True)
 
 

@@ -10,11 +10,9 @@ policy's.
 
 import argparse
 import itertools
-import tempfile
-import time
 from typing import NamedTuple
 
-from packages import command
+from commands import train_and_play
 from stored import Results
 
 RESULTS = Results("timed.csv", "row seed minutes steps score")
@@ -50,16 +48,6 @@ ROWS = {
 }
 
 
-def measure(row: Row, seed: int) -> tuple[float, int, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        flags = f"{row.flags} --minutes {row.minutes} --seed {seed} --threads 1 --out {folder}"
-        start = time.perf_counter()
-        steps = command("train.py", flags)["steps"]
-        minutes = (time.perf_counter() - start) / 60
-        result = command("eval.py", f"{folder}/policy --episodes {row.episodes}")
-    return minutes, steps, result[row.figure]
-
-
 def report() -> None:
     print(f"| row | minutes | steps | median | each seed |\n{'|---' * 5}|")
     for name, runs in RESULTS.read().sort_values("seed").groupby("row"):
@@ -78,7 +66,8 @@ def main() -> None:
     for seed, (name, row) in () if arguments.report else runs:
         wanted = name.startswith(tuple(arguments.rows)) and seed < row.seeds
         if wanted and RESULTS.lacks(name, seed):
-            RESULTS.add([(name, seed, *measure(row, seed))])
+            run = train_and_play(f"{row.flags} --minutes {row.minutes}", seed, row.episodes)
+            RESULTS.add([(name, seed, run["minutes"], run["steps"], run[row.figure])])
     report()
 
 
