@@ -73,7 +73,7 @@ def test_quantile_critics_learn_the_distribution(seed):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"batch_norm": True, "target_critics": False, "policy_delay": 3},
+        {"batch_norm": True, "target_critics": False, "policy_delay": 3, "weight_averaging": 0.1},
         {"num_critics": 3, "critic_units": [32], "noise": "ou", "noise_memory": 2},
         {"num_critics": 1, "quantiles": 5, "drop_quantiles": 1, "residual": True},
     ],

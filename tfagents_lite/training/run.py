@@ -25,6 +25,7 @@ from tfagents_lite.networks.own.models import OwnModels
 from tfagents_lite.policies.acting import Actor
 from tfagents_lite.runs.record import Record
 from tfagents_lite.training import descriptions, execution, optimizers
+from tfagents_lite.training.averaging import WeightAverage
 from tfagents_lite.training.caller import CallersLoop
 from tfagents_lite.training.changes import Changes
 from tfagents_lite.training.drivers import Driver, FixedData, Metrics, Watch
@@ -92,6 +93,8 @@ class Run:
                 raise InputError("This frame_stack needs whole games. Turn off end_on_life_loss.")
             self._stack = [Recall(agent.policy, self.config.num_envs)]
         self._stack += self.stage.join(agent.policy)
+        share = shared(self.config, "weight_averaging")
+        self.average = WeightAverage(agent.policy.weights, share, agent.clock.updates)
         self.changes = Changes(agent)
         self.metrics.declare(self._metric_names())
 
@@ -163,6 +166,7 @@ class Run:
     def adopt_weights(self) -> None:
         """Go on from the weights that the user has set since training last ended."""
         if self.changes.adopt_weights():
+            self.average.restart()
             for hook in self.hooks:
                 hook.weights_changed()
 
@@ -254,7 +258,9 @@ class Run:
         return batch
 
     def update(self, batch: Any) -> Metrics:
-        metrics = self.report(self.agent.learn(batch))
+        with self.average.learning():
+            metrics = self.agent.learn(batch)
+        metrics = self.report(metrics)
         self.agent.clock.updates.assign_add(1)
         return metrics
 
@@ -275,6 +281,7 @@ class Run:
     def parts(self) -> dict[str, Any]:
         own = {"record": self.record, "metrics": self.metrics, "reward_scale": self.reward_scale}
         own |= {"stack": self._stack, "caller": self.caller, "log": self.log}
+        own |= {"average": getattr(self, "average", None)}
         return own | {"trainable": getattr(self, "changes", None), "envs": self.stage}
 
     def figures(self, evaluation: Evaluation | None = None) -> dict[str, float]:

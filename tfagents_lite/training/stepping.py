@@ -24,7 +24,7 @@ def choose_action(
     """What the agent explores from, and the action that it and its hooks choose."""
     for hook in run.hooks:
         observation = hook.before_step(observation)
-    with exploring or contextlib.nullcontext():
+    with exploring or contextlib.nullcontext(), run.average.exploring():
         action = run.agent.explore(observation)
     for hook in run.hooks:
         action = hook.choose(observation, action)
