@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tfagents_lite as tfl
+from tests.support import Endless, uncompiled
 from tfagents_lite import InputError, PrioritizedReplayBuffer, ReplayBuffer, Transition
 from tfagents_lite.core import state
 
@@ -131,3 +133,20 @@ def test_replay_is_a_dataset_that_follows_the_buffer():
     assert set(pairs) == {(0, 1.5), (1, 1)}
     add(2)
     assert set(next(batches).observation[:, 0].numpy()) == {0, 1, 2}
+
+
+@pytest.mark.parametrize("steps", [6, 40, 130])  # fewer than are recent, more, and a full ring
+def test_half_of_a_batch_is_recent_and_only_that_has_long_returns(steps):
+    settings = {"recent_steps": 10, "buffer_size": 100, "n_step": 3, "discount": 0.5}
+    feed = uncompiled("SAC", lambda: Endless(Box(-1, 1)), batch_size=8_000, **settings).feed
+    envs, row = feed.buffer.num_envs, np.ones((feed.buffer.num_envs, 1))
+    for _ in range(steps // envs):
+        no = row[:, 0] == 0
+        feed.add(Transition(row, row, row[:, 0], row, no, no))
+    batch, held = feed.next_batch(), min(steps, 100)
+    age = (steps - 1 - batch.index.numpy()) % 100
+    assert set(age) == set(range(held))
+    assert np.mean(age < 10) == pytest.approx(0.5 + 0.5 * min(1, 10 / held), abs=0.03)
+    lengths = np.where(age < 10, np.minimum(age // envs + 1, 3), 1)
+    np.testing.assert_allclose(batch.discount, 0.5**lengths)
+    np.testing.assert_allclose(batch.reward, 2 - 2 * 0.5**lengths)

@@ -12,7 +12,7 @@ from tfagents_lite.buffers.episodes import EpisodeBuffer
 from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
 from tfagents_lite.buffers.replay import ReplayBuffer
 from tfagents_lite.buffers.rollouts import RolloutBuffer
-from tfagents_lite.configs.base import Config, ReplayConfig
+from tfagents_lite.configs.base import Config, ReplayConfig, shared
 from tfagents_lite.core import schedules, state
 from tfagents_lite.core.clock import Clock
 from tfagents_lite.core.memory import require_memory
@@ -83,6 +83,8 @@ class ReplayFeed:
             first, duration = config.priority_beta, config.priority_beta_steps
             beta = schedules.linear(self._clock.step, first, 1, duration)
             batch = self.buffer.sample(config.batch_size, seed, beta)
+        elif recent := shared(config, "recent_steps"):
+            batch = _half_recent(self.buffer, config.batch_size, seed, recent)
         else:
             batch = self.buffer.sample(config.batch_size, seed)
         return batch._replace(  # a buffer that came filled holds them raw
@@ -157,6 +159,18 @@ class TrajectoryFeed:
 
     def parts(self) -> dict[str, Any]:
         return {"trajectories": self.buffer}
+
+
+def _half_recent(buffer: ReplayBuffer, count: int, seed: tf.Tensor, recent: int) -> Batch:
+    """Every second sample is among the `recent` latest, and the others are from anywhere.
+
+    An older one is a single step, since the actions after it were those of a worse policy.
+    """
+    size = tf.maximum(buffer.size, 1)
+    spans = tf.where(tf.range(count) % 2 == 0, tf.minimum(size, recent), size)
+    age = tf.random.stateless_uniform([count], seed, 0, tf.int64.max, tf.int64) % spans
+    index = (buffer.added - 1 - age) % buffer.capacity
+    return buffer.gather(index, most_steps=tf.where(age < recent, buffer.n_step, 1))
 
 
 def _buffer_for(config: ReplayConfig) -> ReplayBuffer:

@@ -103,9 +103,10 @@ class ReplayBuffer:
         options.experimental_optimization.apply_default_optimizations = False
         return tf.data.Dataset.counter().map(draw).with_options(options)
 
-    def gather(self, index: Any, most_steps: int | None = None) -> Batch:
-        """The samples that start in these slots, with windows of at most so many steps."""
-        return self._gather(tf.cast(index, tf.int64), most_steps or self.n_step)[0]
+    def gather(self, index: Any, most_steps: Any = None) -> Batch:
+        """The samples that start in these slots, with windows of at most so many steps each."""
+        limits = tf.cast(self.n_step if most_steps is None else most_steps, tf.int64)
+        return self._gather(tf.cast(index, tf.int64), tf.reshape(limits, [-1, 1]))[0]
 
     def sequences(self, around: tf.Tensor, length: int) -> tuple[Batch, tf.Tensor]:
         """For each slot, the samples of `length` steps in a row that hold it, time first.

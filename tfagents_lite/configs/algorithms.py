@@ -146,6 +146,11 @@ class TwinCriticConfig(OffPolicyConfig):
         0.005, "How far the targets move towards the networks each time.", above=0, at_most=1
     )
     policy_delay: int = setting(1, "Critic updates for each update of the actor.", at_least=1)
+    recent_steps: int | None = setting(
+        None,
+        "Unless prioritized, half of a batch is from so many latest steps, which alone use n_step.",
+        at_least=1,
+    )
     weight_averaging: float = setting(
         0.0,
         "The policy's weights are their mean over about this last share of training.",
