@@ -259,8 +259,8 @@ class Run:
 
     def update(self, batch: Any) -> Metrics:
         with self.average.learning():
-            metrics = self.agent.learn(batch)
-        metrics = self.report(metrics)
+            own = self.agent.learn(batch)
+        metrics = self.report(own)
         self.agent.clock.updates.assign_add(1)
         return metrics
 
