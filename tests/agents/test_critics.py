@@ -75,8 +75,8 @@ def test_quantile_critics_learn_the_distribution(seed):
     [
         {"batch_norm": True, "target_critics": False, "policy_delay": 3, "weight_averaging": 0.1},
         {"num_critics": 3, "critic_units": [32], "noise": "ou", "noise_memory": 2},
+        {"action_emphasis": 3, "layer_norm": True, "n_step": 2, "discount_warmup_steps": 20},
         {"num_critics": 1, "quantiles": 5, "drop_quantiles": 1, "residual": True},
-        {"recent_steps": 8, "n_step": 2},
     ],
 )
 def test_sac_learns_with_each_and_resumes_exactly(settings, tmp_path, seed):
@@ -129,3 +129,16 @@ def test_normalised_target_critics_use_the_statistics_of_the_batch():
         assert int(agent.optimizer.iterations) == 1
         losses.append(agent.history["critic_loss"].iloc[-1])
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["SAC", "TD3"])
+def test_an_emphasized_action_reaches_the_critics_scaled_by_the_observations_width(name):
+    def make():
+        wide = gym.wrappers.TransformObservation
+        return wide(Endless(UNEVEN_BOX), lambda x: np.resize(x, 18), Box(-np.inf, np.inf, (18,)))
+
+    plain, emphasized = (uncompiled(name, make, action_emphasis=x) for x in (None, 2))
+    seen, action = [tf.ones((1, 18))], tf.constant([[0.5, -0.25]])
+    values = emphasized.critics.values(seen, action)
+    np.testing.assert_allclose(values, plain.critics.values(seen, 2 * 3 * action), 1e-5)
+    assert not np.allclose(values, plain.critics.values(seen, action))

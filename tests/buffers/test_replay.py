@@ -135,18 +135,13 @@ def test_replay_is_a_dataset_that_follows_the_buffer():
     assert set(next(batches).observation[:, 0].numpy()) == {0, 1, 2}
 
 
-@pytest.mark.parametrize("steps", [6, 40, 130])  # fewer than are recent, more, and a full ring
-def test_half_of_a_batch_is_recent_and_only_that_has_long_returns(steps):
-    settings = {"recent_steps": 10, "buffer_size": 100, "n_step": 3, "discount": 0.5}
-    feed = uncompiled("SAC", lambda: Endless(Box(-1, 1)), batch_size=8_000, **settings).feed
-    envs, row = feed.buffer.num_envs, np.ones((feed.buffer.num_envs, 1))
-    for _ in range(steps // envs):
-        no = row[:, 0] == 0
-        feed.add(Transition(row, row, row[:, 0], row, no, no))
-    batch, held = feed.next_batch(), min(steps, 100)
-    age = (steps - 1 - batch.index.numpy()) % 100
-    assert set(age) == set(range(held))
-    assert np.mean(age < 10) == pytest.approx(0.5 + 0.5 * min(1, 10 / held), abs=0.03)
-    lengths = np.where(age < 10, np.minimum(age // envs + 1, 3), 1)
-    np.testing.assert_allclose(batch.discount, 0.5**lengths)
-    np.testing.assert_allclose(batch.reward, 2 - 2 * 0.5**lengths)
+@pytest.mark.parametrize("n_step", [1, 3])
+def test_the_discount_warms_up_from_its_square(n_step):
+    settings = {"discount": 0.5, "discount_warmup_steps": 20, "learning_starts": 99}
+    agent = uncompiled("SAC", Endless(Box(-1, 1)), n_step=n_step, **settings)
+    for discount in (0.375, 0.5, 0.5):
+        agent.fit(10, verbose=False)
+        buffer = agent.feed.buffer
+        rewards, first = buffer.gather(np.arange(n_step), 1).reward, buffer.gather([0])
+        np.testing.assert_allclose(first.discount, discount**n_step, 1e-6)
+        np.testing.assert_allclose(first.reward, np.dot(rewards, discount ** np.r_[:n_step]), 1e-5)

@@ -62,6 +62,9 @@ class ReplayFeed:
             images = spaces.pictures if config.env_backend == "gymnasium" else None
             self.buffer.build(_transition_spec(spaces, extras), config.num_envs, images)
             self.buffer.named = spaces.named
+        if steps := shared(config, "discount_warmup_steps"):
+            start, end = self.buffer.discount**2, self.buffer.discount  # half the horizon, and all
+            self.buffer.discount_schedule = lambda: schedules.linear(clock.step, start, end, steps)
         self._delay = counter()  # steps spent on refilling replay that a checkpoint did not hold
 
     def add(self, transition: Transition) -> None:
@@ -83,8 +86,6 @@ class ReplayFeed:
             first, duration = config.priority_beta, config.priority_beta_steps
             beta = schedules.linear(self._clock.step, first, 1, duration)
             batch = self.buffer.sample(config.batch_size, seed, beta)
-        elif recent := shared(config, "recent_steps"):
-            batch = _half_recent(self.buffer, config.batch_size, seed, recent)
         else:
             batch = self.buffer.sample(config.batch_size, seed)
         return batch._replace(  # a buffer that came filled holds them raw
@@ -159,18 +160,6 @@ class TrajectoryFeed:
 
     def parts(self) -> dict[str, Any]:
         return {"trajectories": self.buffer}
-
-
-def _half_recent(buffer: ReplayBuffer, count: int, seed: tf.Tensor, recent: int) -> Batch:
-    """Every second sample is among the `recent` latest, and the others are from anywhere.
-
-    An older one is a single step, since the actions after it were those of a worse policy.
-    """
-    size = tf.maximum(buffer.size, 1)
-    spans = tf.where(tf.range(count) % 2 == 0, tf.minimum(size, recent), size)
-    age = tf.random.stateless_uniform([count], seed, 0, tf.int64.max, tf.int64) % spans
-    index = (buffer.added - 1 - age) % buffer.capacity
-    return buffer.gather(index, most_steps=tf.where(age < recent, buffer.n_step, 1))
 
 
 def _buffer_for(config: ReplayConfig) -> ReplayBuffer:

@@ -84,7 +84,7 @@ class HindsightFeed(ReplayFeed):
             observation=steps.observation | {DESIRED: goal},
             next_observation=steps.next_observation | {DESIRED: goal},
             reward=reward,
-            discount=tf.where(terminated, 0.0, self.buffer.discount),
+            discount=tf.where(terminated, 0.0, self.buffer.discount_now),
         )
 
     def _begin_episodes(self, ended: tf.Tensor) -> None:

@@ -31,6 +31,7 @@ class ReplayBuffer:
         self.capacity = read_count("capacity", capacity, at_least=1)
         self.n_step = read_count("n_step", n_step, at_least=1)
         self.discount = discount
+        self.discount_schedule: Callable[[], tf.Tensor] | None = None  # takes the place of that
         self.num_envs = 0  # until built
         self.named: Callable[[Any], Any] | None = None  # puts an observation into the stored form
         self._written = counter()
@@ -69,6 +70,10 @@ class ReplayBuffer:
         """Where `add` will store each environment's next step."""
         return self._slots(self._written)
 
+    @property
+    def discount_now(self) -> float | tf.Tensor:
+        return self.discount_schedule() if self.discount_schedule else self.discount
+
     def __len__(self) -> int:
         return int(self.size)
 
@@ -103,10 +108,9 @@ class ReplayBuffer:
         options.experimental_optimization.apply_default_optimizations = False
         return tf.data.Dataset.counter().map(draw).with_options(options)
 
-    def gather(self, index: Any, most_steps: Any = None) -> Batch:
-        """The samples that start in these slots, with windows of at most so many steps each."""
-        limits = tf.cast(self.n_step if most_steps is None else most_steps, tf.int64)
-        return self._gather(tf.cast(index, tf.int64), tf.reshape(limits, [-1, 1]))[0]
+    def gather(self, index: Any, most_steps: int | None = None) -> Batch:
+        """The samples that start in these slots, with windows of at most so many steps."""
+        return self._gather(tf.cast(index, tf.int64), most_steps or self.n_step)[0]
 
     def sequences(self, around: tf.Tensor, length: int) -> tuple[Batch, tf.Tensor]:
         """For each slot, the samples of `length` steps in a row that hold it, time first.
@@ -148,7 +152,7 @@ class ReplayBuffer:
         """Also return the last slot of each window."""
         columns = self._table.columns
         if self.n_step == 1:
-            reward, last, discount = read(columns.reward, index), index, self.discount
+            reward, last, discount = read(columns.reward, index), index, self.discount_now
         else:
             reward, last, discount = self._sum_windows(index, most_steps)
         batch = Batch(
@@ -177,7 +181,7 @@ class ReplayBuffer:
         ends = done | (ahead >= tf.minimum(self._newer_steps(index)[:, None], most_steps - 1))
         last = tf.reduce_min(tf.where(ends, ahead, self.n_step - 1), axis=1)
 
-        powers = (self.discount ** np.arange(self.n_step + 1)).astype(np.float32)
+        powers = tf.cast(self.discount_now ** np.arange(self.n_step + 1.0), tf.float32)
         rewards = tf.where(ahead <= last[:, None], read(columns.reward, window), 0.0)
         return (
             tf.reduce_sum(rewards * powers[:-1], axis=1),

@@ -120,7 +120,10 @@ class PQNConfig(QLearningConfig):
 class TwinCriticConfig(OffPolicyConfig):
     """What SAC and TD3 share."""
 
-    SHAPE = (*Config.SHAPE, "critic_units", "batch_norm", "residual", "num_critics", "quantiles")
+    SHAPE = (
+        *(*Config.SHAPE, "critic_units", "batch_norm", "residual"),
+        *("action_emphasis", "num_critics", "quantiles"),
+    )
 
     hidden_units: Sequence[int] = (256, 256)
     batch_size: int = 256
@@ -131,6 +134,9 @@ class TwinCriticConfig(OffPolicyConfig):
     )
     batch_norm: bool = setting(False, "Renormalise the input and each hidden layer by batch.")
     residual: bool = setting(False, "Make each hidden layer a normalised residual block.")
+    action_emphasis: float | None = setting(
+        None, "In a critic's input, an action's length as a multiple of an observation's.", above=0
+    )
     num_critics: int = setting(2, "Critics that learn side by side.", at_least=1, at_most=100)
     quantiles: int | None = setting(
         None, "Quantiles of the return in each critic; none for its mean.", at_least=2, at_most=500
@@ -146,10 +152,8 @@ class TwinCriticConfig(OffPolicyConfig):
         0.005, "How far the targets move towards the networks each time.", above=0, at_most=1
     )
     policy_delay: int = setting(1, "Critic updates for each update of the actor.", at_least=1)
-    recent_steps: int | None = setting(
-        None,
-        "Unless prioritized, half of a batch is from so many latest steps, which alone use n_step.",
-        at_least=1,
+    discount_warmup_steps: int = setting(
+        0, "Steps over which replay's discount rises from its square, half the horizon.", at_least=0
     )
     weight_averaging: float = setting(
         0.0,

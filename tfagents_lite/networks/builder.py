@@ -191,7 +191,7 @@ class NetworkBuilder:
         if observed.torso is None:
             parts = self._convolved(self._named(observed.inputs))
             only_images = len(self._for_cnn()) == len(parts)
-        features = joined([*parts, *others])
+        features = joined([*parts, *(self._layers.emphasized(x, parts) for x in others)])
         return features if only_images and not others else self._layers.hidden(features, critic)
 
     def _for_cnn(self) -> dict[str, Any]:

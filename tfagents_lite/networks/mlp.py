@@ -53,6 +53,13 @@ class DenseLayers:
                 features = BatchRenormalization()(features)
         return features
 
+    def emphasized(self, action: Any, observed: list[Any]) -> Any:
+        """Scaled up, lest a few numbers of action be lost among the many that are observed."""
+        if not (emphasis := shared(self._config, "action_emphasis")):
+            return action
+        width = sum(math.prod(part.shape[1:]) for part in observed)
+        return layers.Rescaling(emphasis * math.sqrt(width / action.shape[-1]))(action)
+
     def count(self, weights: int, setting: str) -> None:
         self._weights += weights
         what = f"Networks of {self._weights:,} weights or more"
