@@ -1,10 +1,13 @@
 import gymnasium as gym
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
 
 import tfagents_lite as tfl
 from tests.support import Counting, assert_same_arrays, learned_state, small, uncompiled
+from tfagents_lite.training.learner import run_of
 
 
 class Walking(gym.Env):
@@ -34,7 +37,9 @@ class Walking(gym.Env):
 
 
 class SayingSo(Walking):
-    """Its rules take one step at a time."""
+    """Its rules take one step at a time, and its two goals differ in type."""
+
+    observation_space = Dict({**Walking.observation_space, "desired_goal": Box(0, 99, dtype=float)})
 
     def compute_reward(self, achieved, desired, info):
         return float(np.array_equal(achieved, desired)) - 1
@@ -60,6 +65,48 @@ def test_goals_come_from_later_in_the_episode_with_their_reward_and_termination(
     assert (goal >= place).all() and (goal[own == 4] <= 4).all()
     assert np.mean(goal[own == 99] != 99) == pytest.approx(0.8, abs=0.05)
     assert set(goal[(own == 99) & (place == 2)]) == {2, 3, 4, 5, 6, 99}
+
+
+class Nudging(Walking):
+    """What it has achieved changes in one step of its 100."""
+
+    def step(self, action):
+        self.place += 1
+        return self._observe(), -1.0, False, self.place == 100, {}
+
+    def _observe(self):
+        values = {"observation": self.place / 2, "achieved_goal": self.place > 5, "desired_goal": 9}
+        return {key: np.float32([x]) for key, x in values.items()}
+
+
+def test_steps_whose_new_goal_is_already_achieved_give_way_to_those_that_moved():
+    settings = {"num_envs": 1, "buffer_size": 1_000, "learning_starts": 999, "batch_size": 4_000}
+    agent = uncompiled("TD3", Nudging, hindsight=True, **settings)
+    agent.fit(500, verbose=False)
+    seen = agent.feed.next_batch().observation
+    before_the_move, own = seen["achieved_goal"].numpy() == 0, seen["desired_goal"].numpy() == 9
+    # 6 steps in 100 are before it, and one with a new goal is chosen among 16.
+    assert before_the_move[own].mean() == pytest.approx(0.06, abs=0.04)
+    assert before_the_move[~own].mean() == pytest.approx(1 - 0.94**16, abs=0.06)
+
+
+@pytest.mark.parametrize("watched", [False, True])
+def test_compiled_updates_get_the_rules_answers(watched):
+    reward, place, goal = (tf.Variable(np.zeros(64, kind)) for kind in "ffd")
+
+    class Noting(tfl.TD3):
+        def train_step(self, batch):
+            reward.assign(batch.reward)
+            goal.assign(batch.next_observation["desired_goal"][:, 0])
+            place.assign(batch.next_observation["achieved_goal"][:, 0])
+            return super().train_step(batch)
+
+    agent = Noting(SayingSo, hindsight=True, hidden_units=[8], learning_starts=8, batch_size=64)
+    watch = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: None)
+    agent.fit(20, verbose=False, callbacks=[watch] * watched)
+    assert run_of(agent).compiled_part == ("the updates" if watched else "the whole loop")
+    assert set(reward.numpy()) == {-1.25, -0.25}
+    np.testing.assert_array_equal(reward, (place.numpy() == goal.numpy()) - 1.25)
 
 
 class Bits(gym.Env):
@@ -115,5 +162,6 @@ def test_what_it_needs_is_named_and_an_error_in_the_rule_stays_itself():
     env.compute_reward = lambda achieved, desired, info: (
         achieved[..., 0] + 1 // (len(achieved) - 16)
     )
-    with pytest.raises(ZeroDivisionError):
-        uncompiled("TD3", env, hindsight=True).fit(20, verbose=False)
+    for make in (small, uncompiled):
+        with pytest.raises(ZeroDivisionError):
+            make("TD3", env, hindsight=True).fit(20, verbose=False)

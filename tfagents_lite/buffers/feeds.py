@@ -81,17 +81,7 @@ class ReplayFeed:
         return self._clock.step < (0 if self._config.init else self._config.learning_starts)
 
     def next_batch(self) -> Batch:
-        config, seed = self._config, self._clock.update_seed("replay")
-        if isinstance(self.buffer, PrioritizedReplayBuffer):
-            first, duration = config.priority_beta, config.priority_beta_steps
-            beta = schedules.linear(self._clock.step, first, 1, duration)
-            batch = self.buffer.sample(config.batch_size, seed, beta)
-        else:
-            batch = self.buffer.sample(config.batch_size, seed)
-        return batch._replace(  # a buffer that came filled holds them raw
-            observation=self._spaces.named(batch.observation),
-            next_observation=self._spaces.named(batch.next_observation),
-        )
+        return self._sample(self._config.batch_size)
 
     def truncate_episodes(self) -> None:
         self.buffer.truncate_episodes()
@@ -112,6 +102,19 @@ class ReplayFeed:
                 "resume is not exact.",
                 f"{steps:,}",
             )
+
+    def _sample(self, size: int) -> Batch:
+        config, seed = self._config, self._clock.update_seed("replay")
+        if isinstance(self.buffer, PrioritizedReplayBuffer):
+            first, duration = config.priority_beta, config.priority_beta_steps
+            beta = schedules.linear(self._clock.step, first, 1, duration)
+            batch = self.buffer.sample(size, seed, beta)
+        else:
+            batch = self.buffer.sample(size, seed)
+        return batch._replace(  # a buffer that came filled holds them raw
+            observation=self._spaces.named(batch.observation),
+            next_observation=self._spaces.named(batch.next_observation),
+        )
 
 
 class TrajectoryFeed:

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfagents_lite.buffers.feeds import ReplayFeed
 from tfagents_lite.configs.base import ReplayConfig
-from tfagents_lite.core import state
+from tfagents_lite.core import seeds, state
 from tfagents_lite.core.clock import Clock
 from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.core.tensors import counter, where_rows
@@ -19,6 +19,8 @@ from tfagents_lite.envs.goals import ACHIEVED, DESIRED
 Judge = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor | None]]
 
 _RELABELLED = 0.8  # of each batch
+_CANDIDATES = 16  # steps drawn for each one that is learned from
+_STILL = 0.1  # of the candidates' mean distance, below which a goal has not moved
 
 
 class HindsightFeed(ReplayFeed):
@@ -52,15 +54,15 @@ class HindsightFeed(ReplayFeed):
         self._begin_episodes(tf.constant(True))
 
     def next_batch(self) -> Batch:
-        batch, buffer = super().next_batch(), self.buffer
-        steps = buffer.gather(batch.index, most_steps=1)
-        last = tf.gather(self._last_slots, steps.extras["episode"])
-        later = tf.cast((last - batch.index) % buffer.capacity // buffer.num_envs, tf.float32)
-        draws = tf.random.stateless_uniform((2, *later.shape), self._clock.update_seed("goals"))
-        ahead = tf.cast(tf.minimum(draws[0] * (later + 1), later), tf.int64)
-        future = buffer.gather((batch.index + ahead * buffer.num_envs) % buffer.capacity, 1)
-        relabelled = self._aimed_at(future.next_observation[ACHIEVED], steps)
-        return where_rows(draws[1] < _RELABELLED, relabelled, batch)._replace(weight=batch.weight)
+        size = self._config.batch_size
+        drawn = self._sample(size * _CANDIDATES)
+        goals = self._achieved_later(drawn)
+        anew = tf.random.stateless_uniform([size], self._clock.update_seed("anew")) < _RELABELLED
+        moved = _first_that_moved(drawn.observation[ACHIEVED], goals)
+        rows = tf.range(size) * _CANDIDATES + tf.where(anew, moved, 0)
+        index, weight, goals = (tf.gather(x, rows) for x in (drawn.index, drawn.weight, goals))
+        relabelled = self._aimed_at(goals, self.buffer.gather(index, most_steps=1))
+        return where_rows(anew, relabelled, self.buffer.gather(index))._replace(weight=weight)
 
     def snapshot(self) -> state.Arrays:
         return super().snapshot() | state.snapshot(self._own_parts())
@@ -68,6 +70,15 @@ class HindsightFeed(ReplayFeed):
     def restore(self, arrays: state.Arrays) -> None:
         super().restore(arrays)
         state.restore(self._own_parts(), arrays)
+
+    def _achieved_later(self, batch: Batch) -> tf.Tensor:
+        buffer = self.buffer
+        last = tf.gather(self._last_slots, batch.extras["episode"])
+        later = tf.cast((last - batch.index) % buffer.capacity // buffer.num_envs, tf.float32)
+        draws = seeds.many_uniform(tf.shape(later), self._clock.update_seed("goals"))
+        ahead = tf.cast(tf.minimum(draws * (later + 1), later), tf.int64)
+        future = buffer.gather((batch.index + ahead * buffer.num_envs) % buffer.capacity, 1)
+        return future.next_observation[ACHIEVED]
 
     def _aimed_at(self, achieved_later: tf.Tensor, steps: Batch) -> Batch:
         achieved, desired = (steps.next_observation[name] for name in (ACHIEVED, DESIRED))
@@ -97,3 +108,16 @@ class HindsightFeed(ReplayFeed):
             "last_slots": self._last_slots,
             "highest": self._highest,
         }
+
+
+def _first_that_moved(achieved: tf.Tensor, achieved_later: tf.Tensor) -> tf.Tensor:
+    """In each group of candidates, the first whose new goal is elsewhere, or else the last.
+
+    An arm that has still to learn seldom touches its block, and a goal that is where the block
+    already lies teaches only to leave it alone.
+    """
+    change = tf.cast(achieved_later, tf.float32) - tf.cast(achieved, tf.float32)
+    groups = tf.reshape(change, [change.shape[0] // _CANDIDATES, _CANDIDATES, -1])
+    distance = tf.norm(groups, axis=-1)
+    moved = distance > _STILL * tf.reduce_mean(distance)
+    return tf.reduce_min(tf.where(moved, tf.range(_CANDIDATES), _CANDIDATES - 1), axis=1)

@@ -59,7 +59,10 @@ def choose(
     """
     xla, pictures = config.jit_compile, bool(envs.spaces.pictures)
     reachable = envs.compiled or (not pictures and ffi.available())
-    steps = xla and stepping and reachable and not (calls_python or samples_in_python)
+    steps = xla and stepping and reachable and not calls_python
+    if steps and envs.callback and not watched:
+        samples_in_python = False  # the callback that serves the steps serves the feed too
+    steps &= not samples_in_python
     updates = steps or (xla and not pictures)
     one_picture = xla and pictures and not steps and envs.num_envs == 1 and not calls_python
     return Form(

@@ -15,6 +15,7 @@ from tfagents_lite.envs import goals
 from tfagents_lite.errors import InputError
 from tfagents_lite.training.learner import Learner, run_of
 from tfagents_lite.training.run import Run
+from tfagents_lite.xla import ffi
 
 
 def replay_of(agent: Learner) -> Any:
@@ -62,8 +63,17 @@ class _GoalJudge:
         self, achieved: tf.Tensor, desired: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor | None]:
         self._require_reward()
-        answers = tf.numpy_function(self._answer, [achieved, desired], tf.float32)
-        rewards, ends = tf.unstack(tf.ensure_shape(answers, (2, achieved.shape[0])))
+        dtype = np.result_type(achieved.dtype.as_numpy_dtype, desired.dtype.as_numpy_dtype)
+        pairs, count = tf.stack([tf.cast(x, dtype) for x in (achieved, desired)]), achieved.shape[0]
+        if tf.__internal__.get_enclosing_xla_context():
+            assert self._run.envs.callback
+            self._pairs = np.empty(pairs.shape, dtype)
+            question = ffi.Question(self._answer_bytes, bytes(2 * count * tf.float32.size))
+            answer = self._run.envs.callback.ask(question, pairs, self._run.agent.clock.step)
+            answers = tf.bitcast(tf.reshape(answer, (2, count, -1)), tf.float32)
+        else:
+            answers = tf.numpy_function(self._answer, [pairs], tf.float32)
+        rewards, ends = tf.unstack(tf.ensure_shape(answers, (2, count)))
         return rewards, None if self._terminated is None else ends > 0
 
     def _require_reward(self) -> None:
@@ -73,7 +83,12 @@ class _GoalJudge:
                 "compute_reward(achieved_goal, desired_goal, info)."
             )
 
-    def _answer(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
+    def _answer_bytes(self, pairs: bytes, _: int) -> bytes:
+        self._pairs.data.cast("B")[:] = pairs
+        return self._answer(self._pairs).tobytes()
+
+    def _answer(self, pairs: np.ndarray) -> np.ndarray:
+        achieved, desired = pairs
         answers = np.zeros((2, len(achieved)), np.float32)
         try:
             for row, rule in enumerate(filter(None, (self._reward, self._terminated))):

@@ -23,22 +23,31 @@ from tfagents_lite.xla import affinity, float_mode, interface
 
 _TARGET = b"tfagents_lite_callback"
 _MODULE = """
-func.func public @main(%header: tensor<2xi64>, %given: tensor<{given}xui8>)
+func.func public @main(%header: tensor<4xi64>, %given: tensor<{given}xui8>)
     -> tensor<{result}xui8> {{
   %result = stablehlo.custom_call @{target}(%header, %given)
     {{api_version = 4 : i32, backend_config = {{}}, has_side_effect = true}}
-    : (tensor<2xi64>, tensor<{given}xui8>) -> tensor<{result}xui8>
+    : (tensor<4xi64>, tensor<{given}xui8>) -> tensor<{result}xui8>
   return %result : tensor<{result}xui8>
 }}
 """
-_Header = ctypes.c_int64 * 2  # the callback's number, and its counter
+_Header = ctypes.c_int64 * 4  # the callback's number, and the start of a `_Request`
 _QUICK_SECONDS = 600e-6  # from one call to the next, below which hand-overs count
 _PATIENCE_SECONDS = 0.005
 _FREE_CALLS = 16  # at each start, in which the system may find a better core
 
 
+class Question(NamedTuple):
+    """`answer` turns some bytes and a counter into bytes like `refusal`, and must not raise."""
+
+    answer: Callable[[bytes, int], bytes]
+    refusal: bytes  # stands in for it once the program is to end
+
+
 class _Request(NamedTuple):
     counter: int
+    question: int
+    given_size: int
     given: int  # addresses
     result: int
     thread: int
@@ -51,27 +60,29 @@ _log = logging.getLogger(__name__)
 
 
 class Callback:
-    """Lets an XLA program call `answer` with some bytes and a counter, for bytes like `refusal`.
-
-    `answer` must not raise. `refusal` is an answer that ends the program soon.
-    """
+    """Lets an XLA program ask questions of Python. The first one's refusal must end it soon."""
 
     def __init__(self, answer: Callable[[bytes, int], bytes], refusal: bytes):
-        self._answer, self._refusal, self._given_size = answer, refusal, 0
+        self._questions = [Question(answer, refusal)]
         self.counter = 0  # of the latest call
         self._number, self._quick = next(_numbers), False
         # Not a constant, so that two agents compile to the same program.
         self._number_in_graph = tf.Variable(self._number, dtype=tf.int64, trainable=False)
 
     def __call__(self, given: tf.Tensor, counter: tf.Tensor) -> tf.Tensor:
+        return self.ask(self._questions[0], given, counter)
+
+    def ask(self, question: Question, given: tf.Tensor, counter: tf.Tensor) -> tf.Tensor:
         """In the graph: the answer, as uint8."""
         from tensorflow.compiler.tf2xla.python import xla
 
+        if question not in self._questions:
+            self._questions.append(question)
         given = tf.cast(given, tf.uint8) if given.dtype == tf.bool else given
-        flat, size = tf.reshape(tf.bitcast(given, tf.uint8), [-1]), len(self._refusal)
-        self._given_size = flat.shape[0]
+        flat, size = tf.reshape(tf.bitcast(given, tf.uint8), [-1]), len(question.refusal)
+        header = [self._number_in_graph, counter, self._questions.index(question), flat.shape[0]]
         return xla.call_module(
-            [tf.stack([self._number_in_graph, counter]), flat],
+            [tf.stack(header), flat],
             module=_MODULE.format(target=_TARGET.decode(), given=flat.shape[0], result=size),
             Tout=[tf.uint8],
             Sout=[(size,)],
@@ -133,7 +144,7 @@ class Callback:
                     core = affinity.SharedCore()
                 if core and self._request:
                     core.take_in(self._request.thread)
-                self._reply(self._answer)
+                self._reply(refusing=False)
         finally:
             if core:
                 core.release()
@@ -144,17 +155,15 @@ class Callback:
         """After a Ctrl-C between two answers. The program would wait for ever otherwise."""
         while not running.done():
             with contextlib.suppress(KeyboardInterrupt):
-                self._reply(lambda *_: self._refusal)
+                self._reply(refusing=True)
                 wait([running], timeout=0.01)
 
-    def _reply(self, answer: Callable[[bytes, int], bytes]) -> None:
+    def _reply(self, *, refusing: bool) -> None:
         if self._request:
-            (self.counter, given, result, _), complete = (
-                self._request,
-                interface.api().complete_future,
-            )
-            reply = answer(ctypes.string_at(given, self._given_size), self.counter)
-            ctypes.memmove(result, reply, len(self._refusal))
+            self.counter, question, size, given, result, _ = self._request
+            (answer, refusal), complete = self._questions[question], interface.api().complete_future
+            reply = refusal if refusing else answer(ctypes.string_at(given, size), self.counter)
+            ctypes.memmove(result, reply, len(refusal))
             with self._deciding:
                 # No signal is handled between a request's end and the call that follows it.
                 if not self._future:
@@ -197,6 +206,7 @@ def _handle(address: int) -> None:
         ctypes.pythonapi.PyGILState_Ensure()
         _this_thread.id = threading.get_native_id()
     given = frame.given.at
-    number, counter = _Header.from_address(given[0][0].data)
-    request = _Request(counter, given[1][0].data, frame.results.at[0][0].data, _this_thread.id)
+    number, counter, question, size = _Header.from_address(given[0][0].data)
+    result = frame.results.at[0][0].data
+    request = _Request(counter, question, size, given[1][0].data, result, _this_thread.id)
     _serving[number].receive(request, frame)
