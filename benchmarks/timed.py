@@ -35,7 +35,7 @@ MINATAR = ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
 ROWS = {
     **with_and_without_hindsight("parking", "parking-v0", 15),
     # gymnasium-robotics 1.4.2 makes this with mujoco 3.3.7, and not with 4.2.0.
-    **with_and_without_hindsight("push", "FetchPush-v4", 45),
+    **with_and_without_hindsight("push", "FetchPush-v4", 18),
     **{f"minatar-{g}": Row(f"pqn --env MinAtar/{g}-v1 --steps 4e6", 10, 3) for g in MINATAR},
     "atari-Pong": Row("dqn --env ALE/Pong-v5 --steps 1.5e6", 60, 2),
     "atari-Breakout": Row("dqn --env ALE/Breakout-v5 --steps 1.5e6", 60, 2),
