@@ -76,7 +76,7 @@ def test_quantile_critics_learn_the_distribution(seed):
         {"batch_norm": True, "target_critics": False, "policy_delay": 3, "weight_averaging": 0.1},
         {"num_critics": 3, "critic_units": [32], "noise": "ou", "noise_memory": 2},
         {"action_emphasis": 3, "layer_norm": True, "n_step": 2, "discount_warmup_steps": 20},
-        {"num_critics": 1, "quantiles": 5, "drop_quantiles": 1, "residual": True},
+        {"num_critics": 1, "quantiles": 5, "drop_quantiles": 1},
     ],
 )
 def test_sac_learns_with_each_and_resumes_exactly(settings, tmp_path, seed):

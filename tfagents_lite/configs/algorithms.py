@@ -121,7 +121,7 @@ class TwinCriticConfig(OffPolicyConfig):
     """What SAC and TD3 share."""
 
     SHAPE = (
-        *(*Config.SHAPE, "critic_units", "batch_norm", "residual"),
+        *(*Config.SHAPE, "critic_units", "batch_norm"),
         *("action_emphasis", "num_critics", "quantiles"),
     )
 
@@ -133,7 +133,6 @@ class TwinCriticConfig(OffPolicyConfig):
         None, "Widths of the critics' layers; none for hidden_units.", at_least=1, at_most=65_536
     )
     batch_norm: bool = setting(False, "Renormalise the input and each hidden layer by batch.")
-    residual: bool = setting(False, "Make each hidden layer a normalised residual block.")
     action_emphasis: float | None = setting(
         None, "In a critic's input, an action's length as a multiple of an observation's.", above=0
     )
@@ -172,8 +171,6 @@ class TwinCriticConfig(OffPolicyConfig):
         super().__post_init__()
         if (shared(self, "quantiles") or math.inf) <= shared(self, "drop_quantiles"):
             raise InputError("drop_quantiles leaves no quantile. Make it less than quantiles.")
-        if shared(self, "residual") and shared(self, "batch_norm"):
-            raise InputError("A residual block has its own normalisation. Drop batch_norm.")
 
 
 @dataclass(frozen=True, kw_only=True)

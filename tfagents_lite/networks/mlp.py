@@ -13,7 +13,6 @@ from tfagents_lite.networks.noisy import NoisyDense
 from tfagents_lite.networks.renormalization import BatchRenormalization
 
 _BYTES_A_WEIGHT = 4 * 8  # its gradient, moments and target, and a checkpoint's copies of those
-_BLOCK_EXPANSION = 4
 
 
 class DenseLayers:
@@ -39,8 +38,6 @@ class DenseLayers:
     def hidden(self, features: Any, critic: bool = False) -> Any:
         config = self._config
         widths = (critic and shared(config, "critic_units")) or config.hidden_units
-        if shared(config, "residual") and widths:
-            return self._residual(features, widths)
         if batch_norm := shared(config, "batch_norm"):
             features = BatchRenormalization()(features)
         for units in widths:
@@ -64,13 +61,3 @@ class DenseLayers:
         self._weights += weights
         what = f"Networks of {self._weights:,} weights or more"
         require_memory(self._weights * _BYTES_A_WEIGHT, setting, what)
-
-    def _residual(self, features: Any, widths: Any) -> Any:
-        """SimBa (Lee et al., 2025): a block for each width, on a linear stream."""
-        for place, units in enumerate(widths):
-            if not place or units != features.shape[-1]:
-                features = self.dense(features, units)
-            inner = layers.LayerNormalization()(features)
-            inner = self.dense(inner, _BLOCK_EXPANSION * units, self._config.activation)
-            features = features + self.dense(inner, units)
-        return layers.LayerNormalization()(features)
