@@ -76,7 +76,7 @@ def test_quantile_critics_learn_the_distribution(seed):
         {"batch_norm": True, "target_critics": False, "policy_delay": 3, "weight_averaging": 0.1},
         {"num_critics": 3, "critic_units": [32], "noise": "ou", "noise_memory": 2},
         {"action_emphasis": 3, "layer_norm": True, "n_step": 2, "discount_warmup_steps": 20},
-        {"num_critics": 1, "quantiles": 5, "drop_quantiles": 1},
+        {"num_critics": 1, "quantiles": 5, "drop_quantiles": 1, "pessimism": "after-termination"},
     ],
 )
 def test_sac_learns_with_each_and_resumes_exactly(settings, tmp_path, seed):
@@ -95,6 +95,41 @@ def test_sac_learns_with_each_and_resumes_exactly(settings, tmp_path, seed):
     for each in (whole, resumed):
         each.fit(9, verbose=False)
     assert_same_arrays(learned_state(resumed), learned_state(whole))
+
+
+@pytest.mark.parametrize(
+    ("settings", "outputs", "pessimistic"),
+    [
+        ({}, [[2], [6]], (2, 2)),
+        ({"quantiles": 2, "drop_quantiles": 1}, [[1, 3], [2, 10]], (1.5, 4)),
+    ],
+)
+def test_pessimism_waits_for_a_termination_and_then_stays(settings, outputs, pessimistic, tmp_path):
+    def make():
+        return Endless(Box(-1, 1))
+
+    def values(agent, other_discount=0.5):
+        """In a target, and for the actor, from critics that always give `outputs`."""
+        critics, batch = agent.critics, agent.feed.buffer.gather(np.arange(2))
+        batch = batch._replace(reward=tf.fill([2], 10.0), discount=tf.stack([0.5, other_discount]))
+        features = agent.encoder(batch.observation)
+        error, _ = critics.learn(batch, [*features, batch.action], [*features, batch.action])
+        mean_error = 10 - np.mean(outputs)
+        return (float(error[0]) - mean_error) / 0.5, critics.for_actor(features, batch.action)[0]
+
+    settings = {"pessimism": "after-termination", "critic_learning_rate": 0, **settings}
+    agent = uncompiled("SAC", make, **settings)
+    agent.fit(12, verbose=False)  # with two truncations, which do not count
+    heads = iter(outputs)
+    for weight in agent.critics.network.weights:
+        is_head = weight.shape == (len(outputs[0]),)
+        weight.assign(next(heads) if is_head else np.zeros(weight.shape))
+    agent.critics.target.follow(1)
+
+    np.testing.assert_allclose(values(agent), (4, 4))
+    np.testing.assert_allclose(values(agent, other_discount=0.0), pessimistic)
+    agent.save(tmp_path)
+    np.testing.assert_allclose(values(tfl.load(tmp_path, make)), pessimistic)
 
 
 def test_smooth_noise_keeps_its_direction():

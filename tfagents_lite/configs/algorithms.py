@@ -143,6 +143,9 @@ class TwinCriticConfig(OffPolicyConfig):
     drop_quantiles: int = setting(
         2, "Highest quantiles left out of the target, for each critic.", at_least=0
     )
+    pessimism: Literal["always", "after-termination"] = setting(
+        "always", "When the lower critic or quantiles count, in place of their mean."
+    )
     target_critics: bool = setting(True, "Bootstrap from slow copies of the critics.")
     critic_learning_rate: float | None = setting(
         None, "The critics' learning rate; none for the actor's.", at_least=0
