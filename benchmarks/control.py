@@ -4,8 +4,7 @@
     python benchmarks/control.py --report
 
 Each run that results/control.csv lacks is made, and added to it. A curve's last point is the mean
-of the last policy over 20 episodes. --report prints the table, and draws docs/control.png for the
-tasks on which a peer has run.
+of the last policy over 20 episodes. --report prints the table, and draws docs/control.png.
 """
 
 import argparse
@@ -40,7 +39,7 @@ TASKS = {
     "Walker2d-v5": Task(4_500),
     "Ant-v5": Task(4_000),
     "Humanoid-v5": Task(4_800, minutes=30, seeds=1),
-    "BipedalWalker-v3": Task(300, peers=False),
+    "BipedalWalker-v3": Task(300, seeds=1, peers=False),
 }
 
 
@@ -74,22 +73,22 @@ def report() -> None:
         median = f"{scores[0].median():,.0f}" if len(scores[0]) else ""
         head = f"{name} | {task.minutes} | {task.floor:,} | {median}"
         print(f"| {head} | {' | '.join(each)} |")
-    if compared := list(results.loc[results["who"] != "ours", "task"].unique()):
-        draw(results, compared)
+    draw(results)
 
 
-def draw(results: pd.DataFrame, tasks: list[str]) -> None:
-    size = (1.5 + 3 * len(tasks), 3)
-    figure, axes = plt.subplots(1, len(tasks), figsize=size, squeeze=False, layout="constrained")
-    for task, plot in zip(tasks, axes[0], strict=True):
+def draw(results: pd.DataFrame) -> None:
+    figure, axes = plt.subplots(2, 3, figsize=(9, 5), layout="constrained")
+    for task, plot in zip(TASKS, axes.flat, strict=True):
         for colour, (who, label) in enumerate(LABELS.items()):
             runs = results[(results["task"] == task) & (results["who"] == who)]
             for place, (_, curve) in enumerate(runs.groupby("seed")):
                 style = {"color": f"C{colour}", "label": None if place else label}
                 plot.plot(curve["minutes"], curve["return"], **style)
-        plot.set(title=task, xlabel="minutes of one core")
-    axes[0, 0].set_ylabel("return")
-    axes[0, 0].legend(fontsize="small", frameon=False)
+        plot.set(title=task, xlim=(0, TASKS[task].minutes))
+    figure.supxlabel("minutes of one core", fontsize="medium")
+    figure.supylabel("return", fontsize="medium")
+    lines = axes[0, 0].get_legend_handles_labels()
+    figure.legend(*lines, loc="outside upper center", ncols=len(LABELS), frameon=False)
     figure.savefig(FIGURE, dpi=110)
 
 
