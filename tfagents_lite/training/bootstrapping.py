@@ -23,7 +23,7 @@ class BootstrappedCritics(Critics):
     """The target is the lower of two critics, which among more are drawn at random (Chen et al.,
     2021), or else the pooled quantiles without the highest (Kuznetsov et al., 2020).
 
-    That pessimism only slows a task in which nothing ends an episode (Lee et al., 2025), so it
+    That pessimism can slow a task in which nothing ends an episode (Lee et al., 2025), so it
     may wait for the first batch that holds a termination. Until then the mean stands for it.
     """
 
