@@ -31,6 +31,12 @@ def with_and_without_hindsight(name: str, env: str, minutes: int) -> dict[str, R
     return {name: row, f"{name}-plain": row._replace(flags=f"{row.flags} --no-hindsight")}
 
 
+def each_agent(name: str, env: str, minutes: int) -> dict[str, Row]:
+    """With more steps than the minutes allow."""
+    agents = ("dqn", "pqn", "ppo")
+    return {f"{name}-{a}": Row(f"{a} --env {env} --steps 1e8", minutes) for a in agents}
+
+
 MINATAR = ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
 ROWS = {
     **with_and_without_hindsight("parking", "parking-v0", 15),
@@ -42,6 +48,8 @@ ROWS = {
     # No preset was tuned on these two.
     "atari-Boxing": Row("dqn --env ALE/Boxing-v5 --steps 1e6", 60),
     "atari-Qbert": Row("dqn --env ALE/Qbert-v5 --steps 1e6", 60),
+    **each_agent("equal-atari", "ALE/Breakout-v5", 15),
+    **each_agent("equal-minatar", "MinAtar/Breakout-v1", 5),
     "ddqn-per": Row(
         "dqn --env ALE/Pong-v5 --preset ddqn-per --steps 1.5e6 --target-return 10", 300
     ),
