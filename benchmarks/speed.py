@@ -137,10 +137,10 @@ JOBS = {
         "--cnn nature --batch-size 32 --train-every 4 --no-double --loss huber "
         "--buffer-size 10000 --learning-starts 100 --target-update-every 1000 "
         "--epsilon-decay-steps 100 --learning-rate 1e-4 --end-on-life-loss",
-        {"gymnasium": 3_000},
+        {"gymnasium": 10_000},
         {
             "stable-baselines3": (
-                480,
+                3_000,
                 {
                     "policy": "CnnPolicy",
                     "batch_size": 32,

@@ -4,11 +4,13 @@ import gymnasium as gym
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from gymnasium.spaces import Box, Discrete
 
 import tfagents_lite as tfl
 from tests.support import Anything, Spot, small
 from tfagents_lite.networks.pixels import CNNS, PixelScaler, convolve
+from tfagents_lite.networks.wide import WideDense
 
 
 def pixels(*shape):
@@ -95,3 +97,27 @@ def test_an_own_model_gets_frames_in_the_layout_that_it_declares(declared):
     expected = agent.network.layers[-1](seen)
     scores = agent.policy.scores({"observation": frames[None]})
     np.testing.assert_allclose(scores, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_wide_layer_trains_as_a_dense_one(compiled):
+    layer = WideDense(3, "tanh", bias_initializer="random_normal")
+    inputs, weights = tf.random.normal((4, 5)), tf.random.normal((4, 3))
+    layer.build(inputs.shape)
+
+    def outputs_and_gradients(training):
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs = layer(inputs, training=training) * weights
+        return outputs, *tape.gradient(outputs, [inputs, *layer.trainable_variables])
+
+    ours = tf.function(outputs_and_gradients, jit_compile=compiled)(True)
+    for got, wanted in zip(ours, outputs_and_gradients(False), strict=True):
+        np.testing.assert_allclose(got, wanted, atol=1e-5)
+
+
+def test_the_mean_frame_keeps_each_pixel_in_its_place():
+    frames = np.random.default_rng(0).integers(256, size=(5, 2, 6, 7, 3), dtype=np.uint8)
+    scaler = PixelScaler(pixels(2, 6, 7, 3), difference=False, center=True)
+    scaler.update(frames)
+    np.testing.assert_allclose(np.mean(scaler(frames), axis=0), 0, atol=1e-5)

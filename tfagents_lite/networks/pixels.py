@@ -13,6 +13,7 @@ from tfagents_lite.configs.pixels import GRID_CNNS
 from tfagents_lite.core.kinds import frames_first, image_size
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.patches import PatchConv2D
+from tfagents_lite.networks.wide import WideDense
 
 # (filters, kernel, stride) of each convolution, and the width of the dense layer after them
 CNNS = {
@@ -67,7 +68,8 @@ class PixelScaler(keras.layers.Layer):
             images = tf.reshape(images, (-1, *self._shape))
             count = images.shape[0]
             some = tf.gather(images, tf.range(0, count, max(count // _SAMPLES_FOR_MEAN, 1)))
-            change = tf.reduce_mean(self._channels_last(some), axis=0) - self._mean.value
+            mean = tf.reduce_mean(tf.cast(some, tf.float32), axis=0, keepdims=True)
+            change = self._channels_last(mean)[0] - self._mean.value
             self._mean.value.assign_add(change / self._count.value.assign_add(1))
 
     def _channels_last(self, images: tf.Tensor) -> tf.Tensor:
@@ -110,5 +112,7 @@ def convolve(
             kernel_initializer=initializer(),
         )(pixels)
         pixels = activated(pixels)
+    if dense is layers.Dense and name not in GRID_CNNS:
+        dense = WideDense
     flat = layers.Flatten("channels_last")(pixels)
     return activated(dense(width, activation, kernel_initializer=initializer())(flat))

@@ -95,11 +95,11 @@ class Stepping(Driver):
     def _chunk_in_python(
         self, last_step: int, last_update: int, episodes: int, watch: Watch
     ) -> None:
-        due, more = False, True
+        due, more, left = False, True, last_update - int(self._agent.clock.updates)
 
         def update() -> Metrics:
-            nonlocal due
-            metrics, due = self._update_alone()
+            nonlocal due, left
+            (metrics, due), left = self._update_alone(), left - 1
             return metrics
 
         while more:
@@ -108,7 +108,7 @@ class Stepping(Driver):
             while due:
                 if not watch(update):
                     return
-            more &= int(self._agent.clock.updates) < last_update
+            more &= left > 0
 
     def _collect_until_due(self, last_step: tf.Tensor, episodes: tf.Tensor) -> list[tf.Tensor]:
         """Return whether an update is due, and whether the chunk may go on after it."""

@@ -39,7 +39,9 @@ class Packet:
             return tf.cast(piece if len(shape) == 1 else tf.reshape(piece, shape), dtype)
 
         packed.set_shape(self.bytes.shape)
-        pieces = self._in_given_order(tf.split(packed, self._sizes))
+        # Slices, since a split copies pieces that are not used, and on other threads.
+        spans = zip(np.cumsum([0, *self._sizes[:-1]]).tolist(), self._sizes, strict=True)
+        pieces = self._in_given_order([tf.slice(packed, [at], [size]) for at, size in spans])
         return [typed(piece, *form) for piece, form in zip(pieces, self._forms, strict=True)]
 
     def pack(self, tensors: Sequence[tf.Tensor]) -> tf.Tensor:
