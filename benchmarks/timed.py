@@ -48,6 +48,7 @@ ROWS = {
     # No preset was tuned on these two.
     "atari-Boxing": Row("dqn --env ALE/Boxing-v5 --steps 1e6", 60),
     "atari-Qbert": Row("dqn --env ALE/Qbert-v5 --steps 1e6", 60),
+    **{f"atari-pqn-{g}": Row(f"pqn --env ALE/{g}-v5", 30) for g in ("Pong", "Breakout")},
     **each_agent("equal-atari", "ALE/Breakout-v5", 15),
     **each_agent("equal-minatar", "MinAtar/Breakout-v1", 5),
     "ddqn-per": Row(
