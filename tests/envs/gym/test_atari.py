@@ -141,7 +141,8 @@ def test_eval_rebuilds_the_frames_and_states_the_protocol(tmp_path):
     flags = "--env ALE/Pong-v5 --frame-size 30 26 --frame-difference --frame-stack 2 --num-envs 2"
     flags += " --steps 60 --learning-starts 20 --max-episode-steps 80 --eval-episodes 1"
     run, film = tmp_path / "run", tmp_path / "game.gif"
-    assert python("train.py", *flags.split(), "--out", run).returncode == 0
+    trained = python("train.py", *flags.split(), "--out", run)
+    assert trained.returncode == 0 and "leaked" not in trained.stderr
     frames = tfl.load_policy(run / "policy").description["frames"]
     assert (frames["size"], frames["stack"], frames["frame_skip"]) == ([30, 26], 3, 4)
     played = python(

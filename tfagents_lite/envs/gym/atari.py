@@ -5,6 +5,7 @@ game, so both stay off. The toolkit derives them from the raw reward and `info["
 """
 
 import dataclasses
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -89,6 +90,8 @@ class _Emulator:
             use_fire_reset=False,
             **own | config.env_args,
         )
+        # TensorFlow holds its callbacks past the exit, where ale-py would print a page of leaks.
+        weakref.finalize(self, delattr, vector, "ale")
         buttons, self._fire = list(vector.ale.get_action_set()), None
         if shared(config, "fire_reset") and Action.FIRE in buttons:
             self._fire = (0, 0, 1) if vector.continuous else buttons.index(Action.FIRE)
