@@ -18,7 +18,7 @@ UNEVEN_BOX = Box(np.float32([0, -0.8]), np.float32([5, 0.8]))
 
 
 def small(name, env, **settings):
-    """An agent with tiny networks that starts to learn within a few steps."""
+    """A plain agent with tiny networks that starts to learn within a few steps."""
     import tfagents_lite as tfl
 
     quick = {
@@ -27,7 +27,8 @@ def small(name, env, **settings):
         "Reinforce": {"batch_size": 2},
         "ActorCritic": {"batch_size": 2},
     }.get(name, {"learning_starts": 8, "batch_size": 8, "buffer_size": 200})
-    defaults = {"preset": None, "hidden_units": (8,), "eval_episodes": 0, **quick}
+    preset = "plain" if name in ("DQN", "SAC", "TD3", "PPO", "PQN") else None
+    defaults = {"preset": preset, "hidden_units": (8,), "eval_episodes": 0, **quick}
     return getattr(tfl, name)(env, **defaults | settings)
 
 

@@ -9,12 +9,17 @@ from pathlib import Path
 TORCH = "torch==2.13.0"
 ML_DTYPES = "ml_dtypes!=0.7.0"  # as in setup.cfg, since JAX imports it too
 MUJOCO = ("gymnasium[mujoco]==1.4.0", "mujoco==4.2.0")
+SUITE = (
+    *("gymnasium[mujoco,box2d]==1.4.0", "mujoco==4.2.0", "dm-control==1.0.54", "shimmy==2.1.0"),
+    *("gym-invmgmt==0.2.1", "or-gymnasium==0.1.0", "gym-electric-motor==3.0.3", "minatar==1.0.15"),
+)
 CPU_WHEELS = "https://download.pytorch.org/whl/cpu"
 PACKAGES = {
     "stable-baselines3": [
         *(TORCH, "stable-baselines3==2.9.2", "ale-py==0.12.1", "opencv-python-headless"),
         *MUJOCO,
     ],
+    "suite": [TORCH, "stable-baselines3==2.9.2", "sb3-contrib==2.9.2", *SUITE],
     "supersuit": [TORCH, "stable-baselines3==2.9.2", "supersuit", "mpe2==1.2.0"],
     "sbx": [TORCH, "sbx-rl==0.28.0", ML_DTYPES, *MUJOCO],
     "rejax": ["rejax==0.1.3", "gymnax==0.0.9", "jax==0.6.2", "flax<0.11", ML_DTYPES],

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 from scipy import stats
 
-from tfagents_lite.core import schedules, seeds
+from tfagents_lite.core import seeds
 
 
 @pytest.mark.parametrize("xla", [False, True])
@@ -29,8 +29,3 @@ def test_many_uniform_numbers_are_even_independent_and_the_same_under_xla():
     )
     rows = plain.reshape(8, -1)
     assert np.abs(np.corrcoef([*rows, *np.roll(rows, 1, axis=1)]) - np.eye(16)).max() < 0.06
-
-
-def test_linear_schedule_holds_its_end():
-    values = [float(schedules.linear(step, 1.0, 0.2, 100)) for step in (0, 50, 100, 10**10)]
-    assert values == pytest.approx([1.0, 0.6, 0.2, 0.2])

@@ -50,6 +50,7 @@ def test_an_exported_policy_obeys_the_string_itself(tmp_path, seed):
     serve = tf.saved_model.load(agent.export(tmp_path)).signatures["serving_default"]
     answer = serve(order=tf.constant(Orders.ORDERS), noise=tf.fill((2, 1), 0.5))
     assert answer["action"].numpy().tolist() == [0, 1]
+    pytest.importorskip("ai_edge_litert")
     with pytest.raises(tfl.InputError, match="no operations on text, such as order"):
         agent.export(tmp_path / "p.tflite", format="litert")
 

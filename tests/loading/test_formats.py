@@ -9,9 +9,11 @@ import pytest
 
 import tfagents_lite as tfl
 from tests.support import AGENTS, ROOT, Cue, Lives, assert_same_arrays, learned_state, small
+from tfagents_lite.configs import registry
+from tfagents_lite.configs.settings import settings_of, values_as_json
 from tfagents_lite.core import state, storage
 from tfagents_lite.experiments.journal import Journal
-from tfagents_lite.runs import checkpoints
+from tfagents_lite.runs import checkpoints, run_folder
 
 FIXTURES = ROOT / "tests" / "fixtures"
 FORMAT_1 = FIXTURES / "format-1"
@@ -80,7 +82,7 @@ def test_a_run_of_format_1_loses_no_array_and_changes_only_when_it_is_trained_on
         updates, steps = int(agent.clock.updates), agent.steps
         agent.fit(16, out=run, verbose=False)
         assert int(agent.clock.updates) > updates and agent.steps >= steps + 16
-        assert json.loads((run / "config.json").read_text())["format_version"] == 2
+        assert json.loads((run / "config.json").read_text())["format_version"] == 3
         assert_same_arrays(learned_state(agent), learned_state(tfl.load(run, ENVS.get(name))))
 
 
@@ -160,3 +162,16 @@ def test_a_newer_format_is_refused(file, load, tmp_path):
         np.savez(path, **dict(np.load(path)) | newer)
     with pytest.raises(tfl.InputError, match="Upgrade tfagents_lite"):
         load(tmp_path / "copy")
+
+
+def test_a_setting_that_a_stored_run_lacks_has_the_default_of_its_day():
+    """Whoever changes a default must say, in the migrations, what older runs did."""
+    defaults = json.loads((FIXTURES / "format-2" / "defaults.json").read_text())
+    for file in FIXTURES.glob("format-[12]/*/config.json"):
+        stored, read = json.loads(file.read_text()), run_folder.read_config(file.parent)
+        declared = settings_of(registry.config_class(stored["agent"]))
+        now = values_as_json({name: each.default for name, each in declared.items()})
+        then = {"muon": False} | defaults[stored["agent"]]
+        for name in now.keys() & then.keys() - stored["settings"].keys() - {"network"}:
+            assert (now | read["settings"])[name] == then[name], (file, name)
+        assert read["settings"]["learning_rate_decay_steps"] is not None

@@ -75,11 +75,12 @@ class Agent(Learner):
             del settings["network"]
         source = LogSource.among(self.config_class, settings, env)
         source = source if transfer.begins_anew() else None  # the checkpoint holds its log
-        preset, config, given = configure(type(self), env, preset, settings)
+        env, preset, config, given = configure(type(self), env, preset, settings)
         with devices.placed(shared(config, "device")):
             config, own = with_objects(config, given)
             stage, config = staged(env, config, own, source, num_envs_chosen="num_envs" in settings)
-            self.config, self.spaces, self.clock = config, stage.spaces, Clock(config.seed)
+            self.config, self.spaces = config, stage.spaces
+            self.clock = Clock(config.seed, config.steps)
             with contextlib.ExitStack() as unless_served:
                 unless_served.callback(stage.close)  # so that another agent can have it
                 require_served(type(self).__name__, self.action_spaces, self.spaces.action)
@@ -92,6 +93,8 @@ class Agent(Learner):
                 self.build(networks)
                 run.complete()
             if transfer.begins_anew():
+                if given & {"steps", "minutes"}:
+                    goals.plan(run)
                 if config.starts_from_init:
                     transfer.take_init(run)
                 for hook in run.hooks:

@@ -27,7 +27,7 @@ from tfagents_lite.networks.critics import without
 from tfagents_lite.search.searches import imitating
 from tfagents_lite.training.terms import loss_terms
 
-_ROLLOUT_SIZE = 1024  # over all environments, unless rollout_steps is set
+_ROLLOUT_SIZE = 2048  # over all environments, unless rollout_steps is set
 
 
 class Samples(NamedTuple):

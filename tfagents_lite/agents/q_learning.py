@@ -5,10 +5,11 @@ from gymnasium.spaces import Discrete, MultiDiscrete
 
 from tfagents_lite.agents.agent import Agent
 from tfagents_lite.configs.base import shared
-from tfagents_lite.core import schedules
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.networks.heads import Greedy
 from tfagents_lite.training.learner import with_chances
+
+_EXPLORING_SHARE = 0.2  # of the budget, unless epsilon_decay_steps is set
 
 
 class QLearning(Agent):
@@ -38,7 +39,6 @@ class QLearning(Agent):
         return self._epsilon()
 
     def _epsilon(self) -> tf.Tensor:
-        config = self.config
-        return schedules.linear(
-            self.clock.step, config.epsilon_start, config.epsilon_end, config.epsilon_decay_steps
-        )
+        config, share = self.config, self.clock.budget.used / _EXPLORING_SHARE
+        rates = (config.epsilon_start, config.epsilon_end)
+        return self.clock.schedule(*rates, config.epsilon_decay_steps, share)

@@ -24,6 +24,9 @@ from tfagents_lite.training.bootstrapping import BootstrappedCritics
 from tfagents_lite.training.replays import replay_of
 from tfagents_lite.training.terms import loss_terms
 
+_LAST_ENTROPY = -3.0  # for each number in an action: a Gaussian's with a deviation of 0.012
+_FOLLOWING_RATE = 3e-3  # of the temperature, which must keep up with a target that falls
+
 
 class SAC(Agent):
     """SAC with a learned temperature (Haarnoja et al., 2018).
@@ -54,7 +57,11 @@ class SAC(Agent):
         self.optimizer = self.make_optimizer(self.critics.unshared(self.actor))
 
         self.log_temperature = keras.Variable(math.log(config.temperature), dtype="float32")
-        self.temperature_optimizer = self.make_optimizer([self.log_temperature])
+        self._fixed_entropy = config.target_entropy
+        if self._fixed_entropy is None and shared(config, "entropy_per_action") is not None:
+            self._fixed_entropy = shared(config, "entropy_per_action") * self.spaces.action_size
+        rate = _FOLLOWING_RATE if self._fixed_entropy is None else None
+        self.temperature_optimizer = self.make_optimizer([self.log_temperature], rate)
         if shared(config, "noise") == "ou":
             shape = (config.num_envs, self.spaces.action_size)
             self._noise = ActionNoise(shape, 1.0, shared(config, "noise_memory"))
@@ -116,7 +123,8 @@ class SAC(Agent):
             self.temperature_optimizer.minimize(loss, tape)
         return [actor_loss, entropy]
 
-    def _target_entropy(self) -> float:
-        chosen = self.config.target_entropy
-        usual = shared(self.config, "entropy_per_action") * self.spaces.action_size
-        return usual if chosen is None else chosen
+    def _target_entropy(self) -> Any:
+        """By default it falls, to explore at first and to act precisely at the end."""
+        if self._fixed_entropy is not None:
+            return self._fixed_entropy
+        return _LAST_ENTROPY * self.spaces.action_size * tf.square(self.clock.budget.annealed)

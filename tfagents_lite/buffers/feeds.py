@@ -13,7 +13,7 @@ from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
 from tfagents_lite.buffers.replay import ReplayBuffer
 from tfagents_lite.buffers.rollouts import RolloutBuffer
 from tfagents_lite.configs.base import Config, ReplayConfig, shared
-from tfagents_lite.core import schedules, state
+from tfagents_lite.core import state
 from tfagents_lite.core.clock import Clock
 from tfagents_lite.core.memory import require_memory
 from tfagents_lite.core.spaces import Spaces
@@ -64,7 +64,7 @@ class ReplayFeed:
             self.buffer.named = spaces.named
         if steps := shared(config, "discount_warmup_steps"):
             start, end = self.buffer.discount**2, self.buffer.discount  # half the horizon, and all
-            self.buffer.discount_schedule = lambda: schedules.linear(clock.step, start, end, steps)
+            self.buffer.discount_schedule = lambda: clock.schedule(start, end, steps)
         self._delay = counter()  # steps spent on refilling replay that a checkpoint did not hold
 
     def add(self, transition: Transition) -> None:
@@ -106,8 +106,7 @@ class ReplayFeed:
     def _sample(self, size: int) -> Batch:
         config, seed = self._config, self._clock.update_seed("replay")
         if isinstance(self.buffer, PrioritizedReplayBuffer):
-            first, duration = config.priority_beta, config.priority_beta_steps
-            beta = schedules.linear(self._clock.step, first, 1, duration)
+            beta = self._clock.schedule(config.priority_beta, 1.0, config.priority_beta_steps)
             batch = self.buffer.sample(size, seed, beta)
         else:
             batch = self.buffer.sample(size, seed)

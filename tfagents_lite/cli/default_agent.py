@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tfagents_lite.cli.flags import Parser
+from tfagents_lite.cli.train_flags import read_file
 from tfagents_lite.configs import presets, registry
 from tfagents_lite.configs.base import Config
-from tfagents_lite.configs.files import read_config_file
 from tfagents_lite.configs.settings import read_settings, settings_of
 from tfagents_lite.core.kinds import action_kind, brief
 from tfagents_lite.envs import making
@@ -49,7 +49,7 @@ def _options(arguments: Sequence[str]) -> dict[str, Any]:
         parser.add_argument(f"--{name}")
     parser.add_settings("", (settings_of(Config)[name] for name in _SHAPE_ACTIONS))
     flags = parser.read_known(arguments)
-    from_file = read_config_file(Path(flags["config"])) if "config" in flags else {}
+    from_file = read_file(Path(flags["config"])) if "config" in flags else {}
     if isinstance(from_file.get("env_args"), dict):
         flags["env_args"] = from_file["env_args"] | flags.get("env_args", {})
     return from_file | flags

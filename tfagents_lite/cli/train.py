@@ -121,10 +121,13 @@ def check(agent_name: str, options: dict[str, Any]) -> Checked:
         carried_on(config_class, earlier["settings"]) if earlier.get("agent") == agent_name else {}
     )
     from_log = any(names_a_log(config_class, each) for each in (inherited, settings))
-    env_id = "" if from_log else lookup.preset_id(env, settings.get("env_args"))
+    target, arguments = making.target_of(env), read_settings(config_class, settings).get("env_args")
+    env_id = "" if from_log else lookup.preset_id(target, arguments or {})
     preset = presets.choose_preset(family, env_id, str(wanted) if wanted else None)
     config = presets.resolve(config_class, family, preset, settings)
-    config = making.settled(lookup.look_up(env), config) if env else config
+    config = making.settled(target, config) if env else config
+    if wanted == presets.AUTO and callable(target):
+        preset = preset or presets.AUTO  # what a function makes shows once it is called
     # Whether there are images to stack shows only once the environment is made.
     pictures = config.cnn not in (None, *GRID_CNNS) or making.wants_frames(config)
     threads = process.threads_for(config, pictures) if threads is None else read_threads(threads)

@@ -12,7 +12,7 @@ from tfagents_lite.configs.files import read_config_file
 from tfagents_lite.configs.groups import grouped
 from tfagents_lite.configs.settings import Setting, settings_of
 from tfagents_lite.errors import InputError
-from tfagents_lite.runs import run_folder
+from tfagents_lite.runs import earlier_settings, run_folder
 
 _OWN_KEYS = {"out": str, "preset": str, "no_preset": bool, "overwrite": bool, "json": bool}
 
@@ -35,7 +35,7 @@ def read_options(
     first_pass.add_argument("--config", type=Path)
     first_pass.add_argument("--resume", type=Path)
     early = vars(first_pass.parse_known_args(arguments)[0])
-    from_file = _read_own_keys(read_config_file(early["config"])) if "config" in early else {}
+    from_file = _read_own_keys(read_file(early["config"])) if "config" in early else {}
     in_file = from_file.pop("agent", registry.DEFAULT_AGENT)
     agent = agent_name(str(named or in_file))
     if "resume" in early:
@@ -58,6 +58,18 @@ def read_options(
     if isinstance(from_file.get("env_args"), dict):
         flags["env_args"] = from_file["env_args"] | flags.get("env_args", {})
     return agent, from_file | flags
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    """The options in a config file. A run's own config.json serves too."""
+    content = read_config_file(path)
+    if not (type(content.get("format_version")) is int and type(content.get("settings")) is dict):
+        return content
+    named = {key: content[key] for key in ("agent", "env") if content.get(key)}
+    options = named | earlier_settings.upgraded(content)
+    if options.get("ray") != "local":
+        options.pop("ray", None)  # a stored address is not joined on the file's word
+    return options
 
 
 def _read_own_keys(options: dict[str, Any]) -> dict[str, Any]:

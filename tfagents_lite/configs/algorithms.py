@@ -11,6 +11,14 @@ from tfagents_lite.configs.offline import Defaults, OfflineConfig
 from tfagents_lite.configs.settings import KerasObject, setting
 from tfagents_lite.errors import InputError
 
+# The defaults for an environment were chosen on benchmarks/suite.py. These keep a log's plain.
+_PLAIN_ON_A_LOG: Defaults = {
+    **OfflineConfig.OFFLINE,
+    "num_envs": 1,
+    "n_step": 1,
+    "learning_rate_decay_steps": 0,
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class OffPolicyConfig(ReplayConfig):
@@ -26,8 +34,10 @@ class QLearningConfig(Config):
     SHAPE = (*Config.SHAPE, "dueling")
 
     epsilon_start: float = setting(1.0, "First rate of random actions.", at_least=0, at_most=1)
-    epsilon_end: float = setting(0.05, "Last rate of random actions.", at_least=0, at_most=1)
-    epsilon_decay_steps: int = setting(10_000, "Steps over which that rate falls.", at_least=0)
+    epsilon_end: float = setting(0.02, "Last rate of random actions.", at_least=0, at_most=1)
+    epsilon_decay_steps: int | None = setting(
+        None, "Steps over which that rate falls; none for a fifth of the run.", at_least=0
+    )
 
     dueling: bool = setting(False, "Estimate a state's value and its advantages apart.")
 
@@ -40,14 +50,24 @@ class DQNConfig(QLearningConfig, OffPolicyConfig, OfflineConfig):
     )
     SCALED_RANGE = (-10.0, 10.0)  # of the atoms, where there is no value_range
     OFFLINE: ClassVar[Defaults] = {
-        **OfflineConfig.OFFLINE,
+        **_PLAIN_ON_A_LOG,
         "cql_weight": 0.1,
         "target_update_rate": 0.01,
-        "layer_norm": True,
+        "train_every": 4,
         "epsilon_start": 0.05,
+        "epsilon_end": 0.05,
     }
 
-    train_every: int = 4
+    normalize_rewards: bool | None = setting(
+        None, "Divide rewards by their running size; none, unless a setting is in their units."
+    )
+    num_envs: int = 8
+    layer_norm: bool = True
+    learning_rate_decay_steps: int | None = None
+    batch_size: int = 128
+    buffer_size: int = 200_000
+    train_every: int = 8
+    n_step: int = 3
     max_grad_norm: float | None = 10.0
 
     target_update_every: int | None = setting(
@@ -62,7 +82,7 @@ class DQNConfig(QLearningConfig, OffPolicyConfig, OfflineConfig):
         None, "Learn the probabilities of this many returns (C51).", at_least=2, at_most=1_001
     )
     value_range: Sequence[float] | None = setting(
-        None, "The lowest and highest atom; none turns on normalize_rewards, for -10 and 10."
+        None, "The lowest and highest atom; none for -10 and 10, in normalised rewards."
     )
     quantiles: int | None = setting(
         None, "Learn this many quantiles of the return (QR-DQN).", at_least=2, at_most=500
@@ -88,8 +108,11 @@ class DQNConfig(QLearningConfig, OffPolicyConfig, OfflineConfig):
             raise InputError("Give atoms or quantiles, not both. Set the other to none.")
         if bounds is not None and not (len(bounds) == 2 and bounds[0] < bounds[1]):
             raise InputError(f"value_range must be a lowest and a highest return, got {bounds}.")
-        if atoms and not bounds:
-            object.__setattr__(self, "normalize_rewards", True)
+        if self.normalize_rewards is None:
+            in_their_units = bounds or (shared(self, "munchausen") and not atoms)
+            object.__setattr__(self, "normalize_rewards", not in_their_units)
+        if atoms and not (bounds or self.normalize_rewards):
+            raise InputError("atoms needs a value_range, or else normalize_rewards. Give one.")
         if shared(self, "recurrent"):
             if self.burn_in >= self.sequence_length:
                 raise InputError("burn_in leaves no step to learn from. Raise sequence_length.")
@@ -102,15 +125,17 @@ class DQNConfig(QLearningConfig, OffPolicyConfig, OfflineConfig):
 class PQNConfig(QLearningConfig):
     steps: int | None = 300_000
     num_envs: int = 16
+    normalize_rewards: bool | None = True
     layer_norm: bool = True
+    muon: bool = True
+    learning_rate_decay_steps: int | None = None
     max_grad_norm: float | None = 10.0
-    epsilon_decay_steps: int = 50_000
 
     rollout_steps: int | None = setting(
         None, "Steps of each environment in a rollout; none for 1,024 in all.", at_least=1
     )
     epochs: int = setting(4, "Passes over each rollout.", at_least=1, at_most=10_000)
-    batch_size: int = setting(128, "Samples in each gradient step.", at_least=1)
+    batch_size: int = setting(256, "Samples in each gradient step.", at_least=1)
     q_lambda: float = setting(
         0.8, "Lambda of the returns; 0 for one-step Q-learning.", at_least=0, at_most=1
     )
@@ -125,16 +150,22 @@ class TwinCriticConfig(OffPolicyConfig):
         *("action_emphasis", "num_critics", "quantiles"),
     )
 
-    hidden_units: Sequence[int] = (256, 256)
-    batch_size: int = 256
-    buffer_size: int = 1_000_000
+    num_envs: int = 8
+    normalize_rewards: bool | None = True
+    hidden_units: Sequence[int] = (128, 128)
+    layer_norm: bool = True  # Ant hardly learns without it, and it bears a quick target
+    learning_rate: float | KerasObject = 8e-4
+    learning_rate_decay_steps: int | None = None
+    batch_size: int = 128
+    train_every: int = 2
+    n_step: int = 3  # such returns are biased by the policy that took them, so replay is short
 
     critic_units: Sequence[int] | None = setting(
         None, "Widths of the critics' layers; none for hidden_units.", at_least=1, at_most=65_536
     )
     batch_norm: bool = setting(False, "Renormalise the input and each hidden layer by batch.")
     action_emphasis: float | None = setting(
-        None, "In a critic's input, an action's length as a multiple of an observation's.", above=0
+        3.0, "In a critic's input, an action's length as a multiple of an observation's.", above=0
     )
     num_critics: int = setting(2, "Critics that learn side by side.", at_least=1, at_most=100)
     quantiles: int | None = setting(
@@ -144,16 +175,16 @@ class TwinCriticConfig(OffPolicyConfig):
         2, "Highest quantiles left out of the target, for each critic.", at_least=0
     )
     pessimism: Literal["always", "after-termination"] = setting(
-        "always", "When the lower critic or quantiles count, in place of their mean."
+        "after-termination", "When the lower critic or quantiles count, in place of their mean."
     )
     target_critics: bool = setting(True, "Bootstrap from slow copies of the critics.")
     critic_learning_rate: float | None = setting(
         None, "The critics' learning rate; none for the actor's.", at_least=0
     )
     target_update_rate: float = setting(
-        0.005, "How far the targets move towards the networks each time.", above=0, at_most=1
+        0.02, "How far the targets move towards the networks each time.", above=0, at_most=1
     )
-    policy_delay: int = setting(1, "Critic updates for each update of the actor.", at_least=1)
+    policy_delay: int = setting(2, "Critic updates for each update of the actor.", at_least=1)
     discount_warmup_steps: int = setting(
         0, "Steps over which replay's discount rises from its square, half the horizon.", at_least=0
     )
@@ -178,28 +209,45 @@ class TwinCriticConfig(OffPolicyConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class SACConfig(TwinCriticConfig):
-    temperature: float = setting(1.0, "Weight of entropy; its first value if learned.", above=0)
+    normalize_rewards: bool | None = setting(
+        None, "Divide rewards by their running size; none, unless the temperature is fixed."
+    )
+
+    temperature: float = setting(0.01, "Weight of entropy; its first value if learned.", above=0)
     learn_temperature: bool = setting(True, "Adjust the temperature to reach target_entropy.")
     target_entropy: float | None = setting(
         None, "Of actions scaled to [-1, 1]; none for entropy_per_action times their number."
     )
-    entropy_per_action: float = setting(-1.0, "The target entropy, for each number in an action.")
+    entropy_per_action: float | None = setting(
+        None, "Target entropy for each number in an action; none falls from 0 to -3 over the run."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.normalize_rewards is None:
+            object.__setattr__(self, "normalize_rewards", self.learn_temperature)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TD3Config(TwinCriticConfig, OfflineConfig):
     OFFLINE: ClassVar[Defaults] = {
-        **OfflineConfig.OFFLINE,
+        **_PLAIN_ON_A_LOG,
         "bc_weight": 0.4,
-        "hidden_units": (128, 128),
+        "layer_norm": False,
+        "action_emphasis": None,
+        "pessimism": "always",
+        "learning_rate": 1e-3,
+        "target_update_rate": 0.005,
+        "train_every": 1,
+        "noise_std": 0.1,
     }
 
-    policy_delay: int = 2
+    target_update_rate: float = 0.04  # the targets move only on the actor's turns
 
     bc_weight: float = setting(
         0.0, "Keep the actor near the actions that were taken (TD3+BC); 0.4 with data.", at_least=0
     )
-    noise_std: float = setting(0.1, "Spread of the noise on actions in [-1, 1].", at_least=0)
+    noise_std: float = setting(0.2, "Spread of the noise on actions in [-1, 1].", at_least=0)
     target_noise_std: float = setting(0.2, "Spread of the noise on target actions.", at_least=0)
     target_noise_clip: float = setting(0.5, "Largest size of that noise.", at_least=0)
 
@@ -211,6 +259,7 @@ class IQLConfig(OfflineConfig, ActorConfig):
         *("simulations", "search_exploration", "search_temperature"),
     )
 
+    normalize_rewards: bool | None = True
     hidden_units: Sequence[int] = (128, 128)
     batch_size: int = 256
 
@@ -262,7 +311,7 @@ class PolicyGradientConfig(FineTuningConfig):
     """What PPO, Reinforce and ActorCritic share."""
 
     activation: Activation = "tanh"
-    normalize_rewards: bool = True
+    normalize_rewards: bool | None = True
     max_grad_norm: float | None = 0.5
 
     entropy_weight: float = setting(0.0, "Weight of the entropy bonus.", at_least=0)
@@ -275,11 +324,18 @@ class PolicyGradientConfig(FineTuningConfig):
 @dataclass(frozen=True, kw_only=True)
 class PPOConfig(PolicyGradientConfig, CriticConfig):
     num_envs: int = 8
+    activation: Activation = "silu"
+    layer_norm: bool = True
+    muon: bool = True
+    learning_rate_decay_steps: int | None = None
+    max_grad_norm: float | None = 1.0
+    initial_std: float = 0.8
+    bounds_weight: float = 0.01
 
     rollout_steps: int | None = setting(
-        None, "Steps of each environment in a rollout; none for 1,024 in all.", at_least=1
+        None, "Steps of each environment in a rollout; none for 2,048 in all.", at_least=1
     )
-    epochs: int = setting(10, "Passes over each rollout.", at_least=1, at_most=10_000)
+    epochs: int = setting(6, "Passes over each rollout.", at_least=1, at_most=10_000)
     batch_size: int = setting(256, "Samples in each gradient step.", at_least=1)
     gae_lambda: float = setting(0.95, "Lambda of the advantage estimate.", at_least=0, at_most=1)
     clip_range: float = setting(0.2, "How far the probability ratio may move from 1.", above=0)

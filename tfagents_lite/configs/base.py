@@ -57,10 +57,17 @@ class Config(GameSettings, PixelSettings):
     minutes: float | None = setting(
         None, "Train for this long, in place of the default or preset's steps.", above=0
     )
-    eval_every: int = setting(
-        10_000, "Steps between evaluations and log rows; 0 for only at the end.", at_least=0
+    eval_every: int | None = setting(
+        None,
+        "Steps between evaluations and log rows; 0 for only at the end; none for 10,000, or more "
+        "where evaluation would take over a tenth of the run.",
+        at_least=0,
     )
-    eval_episodes: int = setting(10, "Episodes in each evaluation; 0 for none.", at_least=0)
+    eval_episodes: int | None = setting(
+        None,
+        "Episodes in each evaluation; 0 for no evaluation; none for 10, or fewer in a short run.",
+        at_least=0,
+    )
     eval_env: Any = setting(
         None, "Evaluate in this environment, or in the training one with same; none for a copy."
     )
@@ -112,7 +119,7 @@ class Config(GameSettings, PixelSettings):
     normalize_observations: bool = setting(
         True, "Standardise Box observations by running statistics, inside the policy."
     )
-    normalize_rewards: bool = setting(
+    normalize_rewards: bool | None = setting(
         False, "Divide rewards by the running size of the discounted return."
     )
 
@@ -129,11 +136,12 @@ class Config(GameSettings, PixelSettings):
     optimizer: KerasObject | str | None = setting(
         None, "A Keras optimiser or its name, such as rmsprop; none for Adam."
     )
+    muon: bool = setting(False, "Without an optimizer, step hidden layers by Muon and not by Adam.")
     learning_rate: float | KerasObject = setting(
         1e-3, "The learning rate, or a Keras schedule over gradient steps.", at_least=0
     )
     learning_rate_decay_steps: int | None = setting(
-        None, "Steps over which the learning rate falls linearly.", at_least=1
+        0, "Steps over which the learning rate falls; none for the run, 0 for no fall.", at_least=0
     )
     learning_rate_decay_to: float = setting(
         0.05, "Fraction of the learning rate that is left after its fall.", at_least=0, at_most=1
@@ -150,6 +158,10 @@ class Config(GameSettings, PixelSettings):
         return {
             name: (shared if name in _NEWER else getattr)(self, name) for name in self.ENVIRONMENT
         }
+
+    @property
+    def episodes_to_evaluate(self) -> int:
+        return 10 if self.eval_episodes is None else self.eval_episodes
 
     @property
     def spread(self) -> bool:
@@ -219,7 +231,9 @@ class ReplayConfig(Config):
     priority_beta: float = setting(
         0.4, "First exponent of importance weights; it rises to 1.", at_least=0, at_most=1
     )
-    priority_beta_steps: int = setting(100_000, "Steps over which beta rises.", at_least=0)
+    priority_beta_steps: int | None = setting(
+        None, "Steps over which beta rises; none for the whole run.", at_least=0
+    )
     priority_epsilon: float = setting(1e-3, "Added to each absolute TD error.", above=0)
 
     def __post_init__(self) -> None:

@@ -15,7 +15,7 @@ _STRING_OR_DIGIT_GAP = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?<=\d)_(?=\d)')
 
 
 def read_config_file(path: Path) -> dict[str, Any]:
-    """The keys and values of a TOML or JSON file. A run's own config.json serves too."""
+    """The keys and values of a TOML or JSON file."""
     text = re.sub(r"\r\n?", "\n", read_text(path, _LARGEST_FILE))
     if not text.strip():
         raise InputError(f"The config file {path} is empty. Fill it in, or leave it out.")
@@ -24,11 +24,6 @@ def read_config_file(path: Path) -> dict[str, Any]:
         content = parse_json(text) if is_json else tomllib.loads(text, parse_float=Spelled.of)
         if not isinstance(content, dict):
             raise ValueError("it must hold names and values")
-        if "format_version" in content and isinstance(content.get("settings"), dict):
-            named = {key: content[key] for key in ("agent", "env") if content.get(key)}
-            content = named | content["settings"]
-            if content.get("ray") != "local":
-                content.pop("ray", None)  # a stored address is not joined on the file's word
         return _table((key.strip().lower().replace("-", "_"), v) for key, v in content.items())
     except (ValueError, RecursionError) as error:
         kind = "JSON" if is_json else "TOML"

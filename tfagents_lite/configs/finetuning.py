@@ -50,7 +50,7 @@ class ImitationConfig(ActorConfig):
     steps: int | None = setting(
         None, "Train on this many demonstrated steps; none for as many as epochs.", at_least=0
     )
-    eval_every: int | None = setting(  # type: ignore[assignment]
+    eval_every: int | None = setting(
         None, "Steps between evaluations and log rows; none for whole epochs.", at_least=0
     )
 

@@ -15,9 +15,16 @@ AUTO = "auto"
 
 
 def presets_of(agent: str) -> dict[str, dict[str, Any]]:
-    """An agent's presets by name. In each, `envs` lists patterns of the ids that it serves."""
+    """An agent's presets by name. In each, `envs` lists patterns of the ids that it serves.
+
+    In the file, `base` names an earlier preset whose settings lie under a preset's own.
+    """
     file = resources.files("tfagents_lite.configs") / "tuned" / f"{agent}.toml"
-    return tomllib.loads(file.read_text("utf-8")) if agent.isascii() and file.is_file() else {}
+    presets = tomllib.loads(file.read_text("utf-8")) if agent.isascii() and file.is_file() else {}
+    for name, preset in presets.items():
+        if base := preset.pop("base", None):
+            presets[name] = presets[base] | preset
+    return presets
 
 
 def choose_preset(agent: str, env_id: str, wanted: str | None) -> str | None:

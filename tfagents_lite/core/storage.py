@@ -18,7 +18,7 @@ from tfagents_lite.errors import InputError, first_line
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _PLAIN_PATH = re.compile(r"[\w ./,=+-]*")
 

@@ -73,16 +73,13 @@ def is_atari(target: object, arguments: dict[str, Any]) -> bool:
     return not target.additional_wrappers and (target.kwargs | arguments).get("obs_type") != "ram"
 
 
-def preset_id(env: object, arguments: object) -> str:
+def preset_id(target: object, arguments: dict[str, Any]) -> str:
     """The id that presets are matched against. All ids of Atari screens count as ALE/."""
-    target = look_up(env) if isinstance(env, str) else env.spec if isinstance(env, gym.Env) else env
-    if is_atari(target, arguments if isinstance(arguments, dict) else {}):
+    if is_atari(target, arguments):
         return "ALE/"
-    if callable(target) and (maker := conventions.name_of_maker(target)):
-        return maker
-    if not (isinstance(target, EnvSpec) and isinstance(env, str)) or target.namespace == "ALE":
-        return ""
-    return _short_id(target)
+    if callable(target):
+        return conventions.name_of_maker(target) or ""
+    return _short_id(target) if isinstance(target, EnvSpec) and target.namespace != "ALE" else ""
 
 
 def _short_id(spec: EnvSpec) -> str:

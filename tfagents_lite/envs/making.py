@@ -5,7 +5,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
@@ -15,7 +15,7 @@ from tfagents_lite.configs.pixels import ATARI_SETTINGS, FRAME_SETTINGS
 from tfagents_lite.configs.registration import OWN_TWINS
 from tfagents_lite.envs import lookup, naming
 from tfagents_lite.envs.boundary.faults import located
-from tfagents_lite.envs.copying import copy_env
+from tfagents_lite.envs.copying import copy_env, left_behind
 from tfagents_lite.envs.games.conventions import is_game
 from tfagents_lite.envs.gym import atari
 from tfagents_lite.envs.lookup import Target
@@ -34,22 +34,25 @@ class Factory:
     config: Config
     name: str | None  # what finds the environment again in another process, if anything does
     target: Target | None = None
-    original: object = None
+    original: object = None  # with a target, the one that it has made already, if any
 
     def first(self) -> Any:
         """The user's own object, or a new environment that `render` shows."""
-        return dressed(self.original, self.config) if self.target is None else self(shown=True)
+        return self(shown=True) if self.original is None else dressed(self.original, self.config)
 
     def __call__(self, shown: bool = False) -> Any:
         if self.target is None:
             return dressed(copy_env(self.original), self.config)
         return make_env(self.target, self.config, "human" if shown and self.config.render else None)
 
+    def left_behind(self) -> list[str]:
+        """What its environments may lack of the original."""
+        return [] if self.target else left_behind(self.original)
+
     def for_pool(self, use_mask: bool, shown: bool = False) -> Callable[[], gym.Env]:
         """Without the agent's own config class, which would bring TensorFlow into a worker."""
-        plain = dataclasses.replace(
-            self, config=environment_settings(self.config, render=self.config.render)
-        )
+        config = environment_settings(self.config, render=self.config.render)
+        plain = Factory(config, self.name, self.target, None if self.target else self.original)
         return functools.partial(_make_reporting, plain, use_mask, shown)
 
     @property
@@ -60,12 +63,45 @@ class Factory:
         return spec if bare and lookup.is_atari(spec, self.config.env_args) else None
 
 
+class Called(NamedTuple):
+    """A function, or its name, with the first environment that it has made."""
+
+    function: Any
+    made: Any
+
+
+def identify(env: object, arguments: dict[str, Any]) -> tuple[object, str]:
+    """What to `resolve`, and the id that presets are matched against.
+
+    An id, what `gymnasium.make` returns for it, and a function that returns that, have one id.
+    """
+    target = target_of(env)
+    if target is None:
+        return env, lookup.preset_id(naming.spec_of(env), {})
+    if (env_id := lookup.preset_id(target, arguments)) or isinstance(target, EnvSpec):
+        return env, env_id
+    made = make(target, arguments)
+    return Called(env, made), lookup.preset_id(naming.spec_of(made), {})
+
+
+def target_of(env: object) -> Target | None:
+    """What makes the environment, unless it is made already."""
+    if isinstance(env, str):
+        return lookup.look_up(env)
+    is_made = hasattr(env, "step") and not isinstance(env, type)
+    return env if not is_made and (isinstance(env, EnvSpec) or callable(env)) else None
+
+
 def resolve(env: object, config: Config) -> Factory:
     """The factory of an id, a function or an object, with a config that is `settled`."""
-    is_made = hasattr(env, "step") and not isinstance(env, type)
-    if not is_made and (isinstance(env, str | EnvSpec) or callable(env)):
-        target = lookup.look_up(env) if isinstance(env, str) else env
-        return Factory(settled(target, config), naming.name_of(env, target), target)
+    env, made = env if isinstance(env, Called) else (env, None)
+    if lookup.is_atari(naming.spec_of(made), {}):
+        return resolve(made, dataclasses.replace(config, env_args={}))
+    if isinstance(made, gym.Env) and config.render:
+        made.close()  # one that is shown takes its place
+    if target := target_of(env):
+        name = naming.name_of(env, target)
+        return Factory(settled(target, config), name, target, None if config.render else made)
     if config.env_args:
         raise InputError("env_args cannot change an environment that is already made.")
     spec = naming.spec_of(env)

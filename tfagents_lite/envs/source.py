@@ -17,7 +17,6 @@ from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.envs.compiled.batch import CompiledBatch
 from tfagents_lite.envs.compiled.env import CompiledEnv
 from tfagents_lite.envs.compiled.twins import twin_of
-from tfagents_lite.envs.copying import left_behind
 from tfagents_lite.envs.games.conventions import is_game
 from tfagents_lite.envs.gym.atari import AtariPool, seeds_slowly
 from tfagents_lite.envs.gym.host import HostBatch
@@ -55,7 +54,11 @@ class EnvSource:
     ):
         self._factory = factory = making.resolve(env, config)
         self.name, self.config = factory.name, factory.config
-        self.first_env: Any = (twin_of(factory) if twin else None) or factory.first()
+        made = None if isinstance(factory.target, EnvSpec) else factory.first()
+        self.first_env: Any = twin_of(factory, made) if twin else None
+        if self.first_env is None:
+            self.first_env = factory.first() if made is None else made
+        self._spare: list[Any] = []  # made to see whether there can be several
         if not (isinstance(self.first_env, Made) or self.is_game):
             raise InputError(
                 "env must be an id, a gymnasium.Env, a VectorEnv, a CompiledEnv, a PettingZoo "
@@ -65,12 +68,9 @@ class EnvSource:
             if shared(config, name):
                 raise InputError(f"{name} is for PettingZoo's environments. Drop it.")
         self.eval_source: EnvSource | None = None
-        self.config = dataclasses.replace(
-            self.config,
-            env_backend=self._backend(),
-            num_envs=self._num_envs(num_envs_chosen),
-            eval_env=self._settle_eval_env(),
-        )
+        backend, eval_env = self._backend(), self._settle_eval_env()
+        self.config = dataclasses.replace(self.config, env_backend=backend, eval_env=eval_env)
+        self.config = dataclasses.replace(self.config, num_envs=self._num_envs(num_envs_chosen))
 
     @property
     def is_game(self) -> bool:
@@ -78,7 +78,14 @@ class EnvSource:
 
     def many(self, count: int) -> list[Any]:
         """The first environment, and others like it."""
-        return _distinct([self.first_env, *(self._factory() for _ in range(count - 1))])
+        envs, self._spare = [self.first_env, *self._spare][:count], []
+        envs += [self._factory() for _ in range(count - len(envs))]
+        if len({id(each.unwrapped) for each in envs}) < count:
+            raise InputError(
+                f"num_envs is {count}, but the function returns the same environment each "
+                "time. Let it make a new one, or set num_envs to 1."
+            )
+        return envs
 
     def for_training(
         self, seed: int, like: Spaces | None = None, *, use_mask: bool = True
@@ -186,7 +193,7 @@ class EnvSource:
     def _num_envs(self, chosen: bool) -> int:
         env, count = self.first_env, self.config.num_envs
         if not isinstance(env, VectorEnv):
-            return count if chosen or self._factory.target or isinstance(env, CompiledEnv) else 1
+            return count if chosen or count == 1 or self._can_be_several() else 1
         if self.config.spread:
             raise InputError("workers and ray make single environments. Give an id or a function.")
         if chosen and count != env.num_envs:
@@ -196,13 +203,25 @@ class EnvSource:
             )
         return env.num_envs
 
+    def _can_be_several(self) -> bool:
+        """An object stays alone, since its owner may watch or change it, unless it has an id."""
+        factory = self._factory
+        if isinstance(self.first_env, CompiledEnv):
+            return True
+        if self.config.eval_env == naming.SAME or not (factory.target or factory.name):
+            return False
+        if isinstance(factory.target, EnvSpec) or self.config.spread:
+            return True
+        self._spare = [env] if (env := self.another()) is not None else []
+        return bool(self._spare)
+
     def _settle_eval_env(self) -> str | None:
         """Make `eval_source`, and return what a run can store of it."""
         given, config = self.config.eval_env, self.config
         word = given.strip().lower() if isinstance(given, str) else ""
         if given is None or word in ("none", "null"):
             return None
-        if word == naming.SAME or given is self._factory.original:
+        if word == naming.SAME or (given is self._factory.original and not self._factory.target):
             return naming.SAME
         if naming.is_placeholder(given):
             return given
@@ -232,7 +251,7 @@ class EnvSource:
                 raise
             return None  # it holds a connection, a process or the like
         faithful = env.unwrapped is not _bare(self.first_env)
-        return env if faithful and not left_behind(self._factory.original) else None
+        return env if faithful and not self._factory.left_behind() else None
 
     def _training_pool(self, env: gym.Env | VectorEnv, use_mask: bool) -> Pool:
         factory, config = self._factory, self.config
@@ -240,8 +259,7 @@ class EnvSource:
             return pool_of(env, use_mask)
         if factory.atari and not (config.render or config.spread):
             return AtariPool(factory.atari, config, config.num_envs)
-        others = [factory.for_pool(use_mask)] * (config.num_envs - 1)
-        if (others or config.spread) and (lost := left_behind(factory.original)):
+        if (config.num_envs > 1 or config.spread) and (lost := factory.left_behind()):
             _log.warning(
                 "Copies of the environment may differ from it, since %s cannot be copied. "
                 "Pass a function that makes it.",
@@ -252,11 +270,11 @@ class EnvSource:
                 _log.warning("With workers or ray, this task's report and figures are left out.")
             if factory.target:
                 env.close()
-            makers = [factory.for_pool(use_mask, shown=True), *others]
+            makers = [factory.for_pool(use_mask, not i) for i in range(config.num_envs)]
             if config.ray:
                 return RayPool(makers, config.workers or len(makers), config.ray)
             return ProcessPool(makers, config.workers)
-        return LocalPool(_distinct([reporting(env, use_mask), *(make() for make in others)]))
+        return LocalPool([reporting(each, use_mask) for each in self.many(config.num_envs)])
 
     def _compiled(
         self, env: CompiledEnv, count: int, seed: int, use_mask: bool, like: Spaces | None
@@ -273,15 +291,6 @@ class EnvSource:
             return HostBatch(pool, seed, limit, use_mask, count_lives, like, *keys)
         except gym.error.DependencyNotInstalled as error:  # rendering asks for it at first reset
             raise making.explain_missing("Rendering", error) from None
-
-
-def _distinct(envs: list[Any]) -> list[Any]:
-    if len({id(each.unwrapped) for each in envs}) < len(envs):
-        raise InputError(
-            f"num_envs is {len(envs)}, but the function returns the same environment each "
-            "time. Let it make a new one, or set num_envs to 1."
-        )
-    return envs
 
 
 def _bare(env: Made) -> object:

@@ -10,10 +10,10 @@ from keras.optimizers.schedules import LearningRateSchedule
 from tfagents_lite.configs import presets, registry
 from tfagents_lite.configs.base import Config, shared, shares
 from tfagents_lite.configs.offline import learns_from_log, names_a_log
-from tfagents_lite.configs.settings import settings_of
+from tfagents_lite.configs.settings import read_settings, settings_of
 from tfagents_lite.core import seeds, storage
 from tfagents_lite.core.spaces import Spaces
-from tfagents_lite.envs import lookup
+from tfagents_lite.envs import making
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.errors import InputError
 from tfagents_lite.loading import keras_objects, transfer
@@ -28,6 +28,7 @@ from tfagents_lite.training.stage import EmptyStage, Stage
 
 
 class Configured(NamedTuple):
+    env: object
     preset: str | None
     config: Config
     given: frozenset[str]  # the names of the settings that no default or preset chose
@@ -38,14 +39,16 @@ def configure(
 ) -> Configured:
     """What comes with `init` lies over the preset."""
     family = registry.family_of(agent_class)
-    env_id = lookup.preset_id(env, settings.get("env_args"))
     inherited = transfer.inherited(agent_class, settings) if transfer.begins_anew() else {}
     # An environment's preset is tuned to begin with nothing.
     from_log = any(names_a_log(agent_class.config_class, x) for x in (inherited, settings))
+    settings, env_id = inherited | settings, ""
+    read = read_settings(agent_class.config_class, settings)  # before an environment is made
+    if transfer.begins_anew():
+        env, env_id = making.identify(env, read.get("env_args", {}))
     preset = presets.choose_preset(family, "" if from_log else env_id, preset)
-    settings = inherited | settings
     config = presets.resolve(agent_class.config_class, family, preset, settings)
-    return Configured(preset, config, frozenset(settings))
+    return Configured(env, preset, config, frozenset(settings))
 
 
 def with_objects(config: Config, given: frozenset[str]) -> tuple[Config, OwnModels]:
@@ -131,7 +134,7 @@ def _fitted_to_optimizer(config: Config, given: frozenset[str]) -> Config:
         overruled.add("critic_learning_rate")
         conflicts["learning_rate_decay_steps"] = "a schedule"
     for name in conflicts.keys() & given:
-        if getattr(config, name) is not None:
+        if getattr(config, name):
             raise InputError(f"{name} and {conflicts[name]} do the same job. Drop one.")
     optional = {name for name, each in settings_of(type(config)).items() if each.optional}
     unset: dict[str, Any] = dict.fromkeys((overruled | conflicts.keys()) & optional - given)

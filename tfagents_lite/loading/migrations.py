@@ -2,14 +2,13 @@
 
 Format 2 keeps what belongs to a run under `_run`, its metrics by name, and each hook's state
 apart. Optimisers and target networks have a place for every weight, frozen or not. Replay's
-columns have names, and `Table` itself reads the numbered ones.
+columns have names, and `Table` itself reads the numbered ones. Format 3 adds the budget.
 """
 
 import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -39,25 +38,14 @@ _COUNTS = ("step", "episodes", "updates")
 _log = logging.getLogger(__name__)
 
 
-def read_description(folder: Path) -> dict[str, Any]:
-    description = run_folder.read_config(folder)
-    if description["format_version"] == 1 and description.get("network"):
-        description["settings"]["network"] = description["network"]
-    description["settings"] = with_earlier_protocol(description["settings"])
-    return description
-
-
-def with_earlier_protocol(settings: dict[str, Any]) -> dict[str, Any]:
-    """In format 1, nothing pressed FIRE in an Atari game."""
-    return {"fire_reset": False} | settings if settings.get("frame_skip") else settings
-
-
 def read_checkpoint(folder: Path, *, frames: bool = True) -> state.Arrays:
     return checkpoints.read_newest(folder / run_folder.CHECKPOINTS, frames=frames)
 
 
 def for_agent(arrays: state.Arrays, agent: Learner, folder: Path) -> state.Arrays:
     """A checkpoint of `folder` in the present format. `agent` is as the run's settings make it."""
+    if arrays["format_version"] < 3:  # its schedules have lengths of their own
+        arrays = state.snapshot({"clock/budget": agent.clock.budget}) | arrays
     if arrays["format_version"] > 1:
         return arrays
     moved = weights_for(arrays, agent)

@@ -20,10 +20,10 @@ from tfagents_lite.export.saved_model import (
     DetachedPlayer,
     is_policy,
 )
-from tfagents_lite.loading import migrations, opponents
+from tfagents_lite.loading import opponents
 from tfagents_lite.loading.games import evaluate_in_game
 from tfagents_lite.loading.policies import find_policy, opened
-from tfagents_lite.runs import run_folder
+from tfagents_lite.runs import earlier_settings, run_folder
 from tfagents_lite.runs.description import of_environment
 from tfagents_lite.search.searches import search_of
 from tfagents_lite.search.tree_search import SearchingPlayer, TreeSearch
@@ -95,7 +95,7 @@ def environment_of(
     description: Mapping[str, Any], folder: Path, env: str | None, changes: Mapping[str, Any]
 ) -> tuple[str, dict[str, Any]]:
     """The name and settings of a stored policy's environment, under the user's changes."""
-    settings = migrations.with_earlier_protocol(dict(description["settings"]))
+    settings = earlier_settings.with_earlier_protocol(dict(description["settings"]))
     settings["wrappers"] = own.trusted(settings.get("wrappers", ()), folder)
     settings["opponent"] = opponents.trusted(settings.get("opponent"), folder)
     if env is None:

@@ -18,7 +18,7 @@ from tfagents_lite.errors import InputError
 from tfagents_lite.loading import keras_objects, migrations, opponents, transfer
 from tfagents_lite.networks.own.models import refresh
 from tfagents_lite.policies import constants
-from tfagents_lite.runs import checkpoints, run_folder
+from tfagents_lite.runs import checkpoints, earlier_settings, run_folder
 from tfagents_lite.runs.run_folder import GIVEN_AGAIN
 from tfagents_lite.training import spaces_stage
 from tfagents_lite.training.learner import Learner, run_of
@@ -38,11 +38,11 @@ def load(
     """The agent in `folder`, which must be a `base`. `given` are among GIVEN_AGAIN."""
     for name in given.keys() - GIVEN_AGAIN:
         raise InputError(f"A run keeps its own {name}. Only {', '.join(GIVEN_AGAIN)} can be given.")
-    description = migrations.read_description(folder)
+    description = run_folder.read_config(folder)
     agent_class = _agent_class(description["agent"], base, folder, custom_objects or {})
     arrays = None if _never_began(folder, description) else migrations.read_checkpoint(folder)
     given = {name: value for name, value in given.items() if value is not None}
-    stored = description["settings"]
+    stored = earlier_settings.upgraded(description, agent_class.config_class)
     settings = _settings(agent_class.config_class, stored, given, folder, custom_objects or {})
 
     named = env is None

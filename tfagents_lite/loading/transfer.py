@@ -21,6 +21,7 @@ from tfagents_lite.errors import InputError
 from tfagents_lite.loading import keras_objects, migrations
 from tfagents_lite.networks.own.models import refresh
 from tfagents_lite.networks.target import TargetNetwork
+from tfagents_lite.runs import earlier_settings, run_folder
 from tfagents_lite.training.hooks import Hook
 from tfagents_lite.training.learner import Learner
 from tfagents_lite.training.run import Run
@@ -48,9 +49,7 @@ def begins_anew() -> bool:
 def origin(config: Config) -> Description | None:
     """The run whose weights an agent that is being made will get, if it gets any."""
     folder = config.init or getattr(config, "critic_init", None)
-    return (
-        migrations.read_description(Path(folder)) if folder and begins_anew() else _restoring.get()
-    )
+    return run_folder.read_config(Path(folder)) if folder and begins_anew() else _restoring.get()
 
 
 def inherited(agent_class: type[Learner], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,11 +57,10 @@ def inherited(agent_class: type[Learner], given: Mapping[str, Any]) -> dict[str,
     own_class, settings = agent_class.config_class, {}
     has_critic = issubclass(own_class, CriticConfig)
     if folder := given.get("init"):
-        description = migrations.read_description(Path(folder))
+        description = run_folder.read_config(Path(folder))
         same_kind = _require_kindred(agent_class, description["agent"], folder)
-        # A setting that the run is too old to have was at its default.
         defaults = {name: each.default for name, each in settings_of(own_class).items()}
-        stored = defaults | description["settings"]
+        stored = defaults | earlier_settings.upgraded(description, own_class)
         names = defaults.keys() & set(own_class.SHAPE)
         names = {n for n in names if not hasattr(Config, n) or shares(own_class, n)}
         settings = read_settings(own_class, {name: stored[name] for name in names})
@@ -153,13 +151,13 @@ def _require_kindred(agent_class: type[Learner], kind: str, folder: object) -> b
 
 
 def _models_of(folder: Path, names: list[str], given: Mapping[str, Any]) -> dict[str, Any]:
-    stored = migrations.read_description(folder)["settings"]
+    stored = run_folder.read_config(folder)["settings"]
     wanted = [name for name in names if stored.get(name) and name not in given]
     return {name: keras_objects.from_folder(name, stored[name], folder, {}) for name in wanted}
 
 
 def _read(run: Run, folder: Any) -> tuple[Description, state.Arrays]:
-    description, ours = migrations.read_description(Path(folder)), run.agent.spaces
+    description, ours = run_folder.read_config(Path(folder)), run.agent.spaces
     theirs = Spaces.from_description(description["spaces"])
     theirs.require_same(ours)
     if list(theirs.leaves) != list(ours.leaves):

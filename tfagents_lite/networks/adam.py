@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfagents_lite.networks import muon as orthogonal
+
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
 
 
@@ -16,6 +18,7 @@ class Adam(keras.optimizers.Optimizer):
     It traces to a smaller graph than Keras's own, and what it stores in a checkpoint does not
     change with Keras's version. `decay` gives the share of `learning_rate` that is in force, so
     that Keras callbacks may still set that. `weight_decay` is decoupled, and spares biases.
+    With `muon`, the kernels that suit it take Muon's steps instead.
     """
 
     def __init__(
@@ -24,9 +27,10 @@ class Adam(keras.optimizers.Optimizer):
         global_clipnorm: float | None = None,
         decay: Callable[[], tf.Tensor] | None = None,
         weight_decay: float | None = None,
+        muon: bool = False,
     ):
         super().__init__(learning_rate, weight_decay, global_clipnorm=global_clipnorm)
-        self._decay = decay
+        self._decay, self.muon = decay, muon
 
     def build(self, variables: Sequence[Any]) -> None:
         super().build(variables)
@@ -64,13 +68,16 @@ class Adam(keras.optimizers.Optimizer):
             if self.weight_decay and weight.ndim > 1:
                 shrinkage = tf.cast(rate * self.weight_decay, gradient.dtype)
                 weight.value.assign_sub(shrinkage * weight.value)
-            tf.raw_ops.ResourceApplyAdam(
-                var=weight.value.handle,
-                m=mean.value.handle,
-                v=square.value.handle,
-                grad=gradient,
-                **{n: tf.cast(x, gradient.dtype) for n, x in zip(names, scalars, strict=True)},
-            )
+            if self.muon and orthogonal.suits(weight):
+                weight.value.assign_sub(rate * orthogonal.step(gradient, mean.value))
+            else:
+                tf.raw_ops.ResourceApplyAdam(
+                    var=weight.value.handle,
+                    m=mean.value.handle,
+                    v=square.value.handle,
+                    grad=gradient,
+                    **{n: tf.cast(x, gradient.dtype) for n, x in zip(names, scalars, strict=True)},
+                )
             if weight.constraint:
                 weight.value.assign(weight.constraint(weight.value))
 
@@ -84,8 +91,8 @@ class Adam(keras.optimizers.Optimizer):
         return list(self._weights)
 
     def get_config(self) -> dict[str, Any]:
-        config = super().get_config()
-        return {name: config[name] for name in ("learning_rate", "global_clipnorm", "weight_decay")}
+        config, names = super().get_config(), ("learning_rate", "global_clipnorm", "weight_decay")
+        return {name: config[name] for name in names} | {"muon": self.muon}
 
 
 def gradients_of(

@@ -22,6 +22,9 @@ class Record:
     seconds: float = 0.0  # of training alone
     elapsed: float = 0.0  # the same, with evaluations and checkpoints
     reported_step: int = -1  # of the last row of metrics
+    postponed_step: int = 0  # at which a row was last put off, for the cost of its evaluation
+    episode_cost: float = 0.0  # of one in the last evaluation, in training steps
+    evaluation_cost: float = 0.0  # of all evaluations
 
     # Since that row
     period_episodes: int = 0

@@ -10,6 +10,7 @@ from typing import Any
 from tfagents_lite.configs.tasks import REPORT_TABLES
 from tfagents_lite.core import storage
 from tfagents_lite.errors import InputError
+from tfagents_lite.runs import earlier_settings
 
 CONFIG, CHECKPOINTS, POLICY, BEST_POLICY = "config.json", "checkpoints", "policy", "best_policy"
 METRICS, EPISODES, TENSORBOARD, CURVE = "metrics.csv", "episodes.csv", "tensorboard", "curve.png"
@@ -43,7 +44,7 @@ def read_config(folder: Path) -> dict[str, Any]:
     for key in ("id", "agent", "env", "settings", "spaces"):
         if key not in config:
             raise InputError(f"{folder / CONFIG} has lost its {key}. Restore it from a copy.")
-    return config
+    return config | {"settings": earlier_settings.upgraded(config)}
 
 
 def env_label(config: dict[str, Any]) -> str:

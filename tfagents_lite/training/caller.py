@@ -89,7 +89,7 @@ class CallersLoop:
         if not finite:
             run.metrics.raise_fault(f"at step {self._step:,}")
         assert self._reporter
-        if self._step >= self._reporter.next_report:
+        if self._reporter.report_due(self._step):
             self._report()
         if self._reporter.checkpoint_due(self._step):
             self._reporter.checkpoint()
@@ -191,11 +191,12 @@ class CallersLoop:
         seconds, self._time = now - (self._time or now), now
         self._reporter.count(run.counted(episodes) if episodes else [], seconds)
         run.record.elapsed += seconds
+        if rows and shared(run.config, "minutes"):
+            run.agent.clock.budget.spend(run.record.elapsed)
 
     def _report(self) -> None:
         assert self._reporter
-        judged = self._run.config.eval_episodes and self._run.stage.can_evaluate
-        self._reporter.report(self._reporter.evaluate() if judged else None)
+        self._reporter.report(self._reporter.evaluate())
         self._time = time.perf_counter()
         self._run.refresh()
 

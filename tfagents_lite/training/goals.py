@@ -44,11 +44,28 @@ def go_further(run: Run, steps: int | None, episodes: int | None, minutes: float
         more = read_settings(Config, {"minutes": minutes})["minutes"]
         goals["minutes"] = run.record.elapsed / 60 + more
     if goals:
-        aim_at(run, goals)
+        _set_goals(run, goals)
+    if not run.agent.clock.budget.covers(*_totals(run.config)):
+        plan(run)
 
 
 def aim_at(run: Run, goals: dict[str, Any]) -> None:
     """These totals take the place of all earlier ones."""
+    _set_goals(run, goals)
+    plan(run)
+
+
+def plan(run: Run) -> None:
+    """Fit the schedules to the goal. Episodes do not say how long a run will be."""
+    run.agent.clock.budget.plan(*_totals(run.config), run.record.elapsed)
+
+
+def _totals(config: Config) -> tuple[int | None, float | None]:
+    minutes = shared(config, "minutes")
+    return None if config.episodes else config.steps, minutes and 60 * minutes
+
+
+def _set_goals(run: Run, goals: dict[str, Any]) -> None:
     timed = shares(type(run.config), "minutes")
     if goals.get("minutes") and not timed:
         raise InputError("This agent has a setting of its own named minutes. Give steps.")

@@ -9,7 +9,6 @@ import tensorflow as tf
 from keras.optimizers import LossScaleOptimizer, Optimizer
 
 from tfagents_lite.configs.base import Config, shared
-from tfagents_lite.core import schedules
 from tfagents_lite.core.clock import Clock
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.adam import Adam, gradients_of
@@ -24,14 +23,15 @@ def make(variables: Sequence[Any], rate: Any, config: Config, clock: Clock) -> O
     duration, weight_decay = config.learning_rate_decay_steps, shared(config, "weight_decay")
 
     def decay() -> tf.Tensor:
-        return schedules.linear(clock.step, 1.0, config.learning_rate_decay_to, duration or 0)
+        return clock.schedule(1.0, config.learning_rate_decay_to, duration, clock.budget.annealed)
 
+    falling = None if duration == 0 else decay
     if (example := shared(config, "optimizer")) is None:
-        optimizer = Adam(rate, config.max_grad_norm, decay if duration else None, weight_decay)
+        optimizer = Adam(rate, config.max_grad_norm, falling, weight_decay, shared(config, "muon"))
         return _built(optimizer, variables)
     example = keras.optimizers.get(example)
     optimizer = _like(example, variables, rate, config.max_grad_norm, weight_decay)
-    return _built(equip(optimizer, variables, decay if duration else None), variables)
+    return _built(equip(optimizer, variables, falling), variables)
 
 
 def equip(optimizer: Optimizer, variables: Sequence[Any], decay: Decay = None) -> Optimizer:

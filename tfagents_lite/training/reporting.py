@@ -15,12 +15,14 @@ from tfagents_lite.envs.reports import SUCCEEDED, SUCCESS, column_for
 from tfagents_lite.errors import InputError, suggest
 from tfagents_lite.runs.recorder import Recorder
 from tfagents_lite.runs.tracking import Tracker
+from tfagents_lite.training.allowance import Allowance
 from tfagents_lite.training.evaluation import Evaluation
 
 if TYPE_CHECKING:
     from tfagents_lite.training.run import Run
 
 ENDLESS = 2**62
+_USUAL_PERIOD = 10_000  # steps between rows
 _CHECKPOINT_SECONDS = 60
 _CHECKPOINT_SHARE = 0.05  # of the time, at most, when checkpoints go by the clock
 _LAST = ("steps_per_second", "seconds")
@@ -35,6 +37,7 @@ class Reporter:
         self._run, self._record = run, run.record
         self.recorder: Recorder | None = None
         self._tracker: Tracker | None = None
+        self._allowance = Allowance(run)
         self._checkpointed_step = run.step
         self._usual = (
             *("step", "episodes", "updates", "train_return", "episode_length"),
@@ -52,7 +55,17 @@ class Reporter:
 
     @property
     def next_report(self) -> int:
-        return next_multiple(max(self._record.reported_step, 0), self._run.config.eval_every)
+        every, record = self._run.config.eval_every, self._record
+        last = max(record.reported_step, record.postponed_step)
+        return next_multiple(last, _USUAL_PERIOD if every is None else every)
+
+    def report_due(self, step: int) -> bool:
+        """By default a row waits until training has paid for its evaluation."""
+        if step < self.next_report:
+            return False
+        if self._run.config.eval_every is None and not self._allowance.permits(self._episodes):
+            self._record.postponed_step = step
+        return step >= self.next_report
 
     @contextlib.contextmanager
     def tracking(self, folder: Path | None) -> Iterator[None]:
@@ -70,11 +83,21 @@ class Reporter:
             self.recorder.add_episodes(episodes, self._record.episodes + 1)
         self._record.add(episodes, seconds)
 
-    def evaluate(self) -> Evaluation:
+    def evaluate(self) -> Evaluation | None:
+        config, episodes = self._run.config, self._episodes
+        if not episodes:
+            return None
+        if config.eval_episodes is None and config.eval_every is None:
+            episodes = self._allowance.affordable(episodes)
         # Not eval.py's seeds: the best policy is not chosen on the episodes that test it.
-        config = self._run.config
-        seed = seeds.first_episode(config.seed, "evaluation")
-        return self._run.agent.evaluate(config.eval_episodes, seed)
+        seed, start = seeds.first_episode(config.seed, "evaluation"), time.perf_counter()
+        evaluation = self._run.agent.evaluate(episodes, seed)
+        self._allowance.charge(evaluation, time.perf_counter() - start)
+        return evaluation
+
+    @property
+    def _episodes(self) -> int:
+        return self._run.config.episodes_to_evaluate if self._run.stage.can_evaluate else 0
 
     def report(self, evaluation: Evaluation | None) -> dict[str, float]:
         run, record = self._run, self._record

@@ -194,7 +194,7 @@ class Run:
         return self._prepared_for.name
 
     def _trace(self, form: execution.Form) -> None:
-        policy, episodes = self.agent.policy, self.config.eval_episodes
+        policy, episodes = self.agent.policy, self.config.episodes_to_evaluate
         with self.tracing(), self.stage.compiling_evaluation(policy, episodes):
             self.driver.prepare(self, form)
         self._prepared_for = form

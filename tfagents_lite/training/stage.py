@@ -48,7 +48,7 @@ class Stage:
         self._warned = False
         self.parameters: dict[str, float] = {}
         if source.eval_source:  # one that does not fit is refused before any training
-            self._envs_for(source.config.eval_episodes or 1)
+            self._envs_for(source.config.episodes_to_evaluate or 1)
             if source.shares_simulator:
                 self.envs.begin(seed)
 

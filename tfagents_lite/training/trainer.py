@@ -81,8 +81,7 @@ class Trainer:
                 in_epoch = True
                 if self._has_callbacks:  # they may have frozen or thawed a layer
                     run.prepare(watched=self._callbacks.watching)
-            next_report = self._reporter.next_report
-            if finished or self._step >= next_report:
+            if finished or self._reporter.report_due(self._step):
                 evaluation = self._evaluate()
                 if not self._stop.made:  # otherwise the resumed run makes this row
                     row, in_epoch = self._report(evaluation), False
@@ -90,9 +89,10 @@ class Trainer:
             elif self._reporter.checkpoint_due(self._step):
                 self._checkpoint()
             else:
-                episodes = self._advance(next_report)
+                episodes = self._advance(self._reporter.next_report)
                 progress.advance(goals.progress_of(run)[0].done, self._step, episodes)
             record.elapsed = time.perf_counter() - began
+            run.agent.clock.budget.spend(record.elapsed)
         return row
 
     def _begin_callbacks(self) -> None:
@@ -146,9 +146,8 @@ class Trainer:
             raise
 
     def _evaluate(self) -> Evaluation | None:
-        if self._config.eval_episodes and self._run.stage.can_evaluate:
-            with self._saving_on_fault(), self._stop.abandoning():
-                return self._reporter.evaluate()
+        with self._saving_on_fault(), self._stop.abandoning():
+            return self._reporter.evaluate()
         return None
 
     def _report(self, evaluation: Evaluation | None) -> dict[str, float]:

@@ -106,7 +106,7 @@ class Finder:
 
     def _new_agent(self, seed: int) -> SAC:
         settings = {"eval_episodes": 0, "eval_every": 0, **_SAC[self._method]}
-        return SAC(self._env, preset=None, seed=seed, **settings)
+        return SAC(self._env, preset="plain", seed=seed, **settings)
 
 
 def has_converged(spreads: np.ndarray, rewards: list[float], published: bool) -> bool:
