@@ -21,7 +21,7 @@ def main() -> None:
     seeds = parser.parse_args().seeds
     process.set_up()
     process.start_tensorflow(threads=1)
-    from tfagents_lite.loading.playback import evaluate_stored
+    from tfagents_lite.agents.loading.playback import evaluate_stored
 
     print("| seed | seconds | best_policy | policy |\n|---|---|---|---|")
     for seed in seeds:

@@ -18,9 +18,9 @@ import psutil
 import tensorflow as tf
 
 import tfagents_lite as tfl
-from tfagents_lite.tasks.energy.environment import make_district
-from tfagents_lite.tasks.energy.scores import KPIS
-from tfagents_lite.training.learner import run_of
+from tfagents_lite.applications.energy.environment import make_district
+from tfagents_lite.applications.energy.scores import KPIS
+from tfagents_lite.training.run import run_of
 
 DATA = Path(os.environ.get("TFAGENTS_LITE_DATA", "."))
 YEAR, OFFICES = 8_760, {"data": str(DATA / "citylearn_challenge_2021")}

@@ -21,7 +21,7 @@ import tensorflow as tf
 from matplotlib.figure import Figure
 
 import tfagents_lite as tfl
-from tfagents_lite.training.learner import run_of
+from tfagents_lite.training.run import run_of
 
 LAKE, CART_POLE = "RandomLake-v0", "SparseCartPole-v0"
 TRAINING_MAPS, TEST_MAPS = {"maps": "train"}, 1_500

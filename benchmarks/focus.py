@@ -27,9 +27,9 @@ from sklearn.mixture import GaussianMixture
 from trees import tree
 
 import tfagents_lite as tfl
-from tfagents_lite.tasks.focus.cells import star
-from tfagents_lite.tasks.focus.graph import Graph
-from tfagents_lite.tasks.focus.tour import Tour
+from tfagents_lite.applications.focus.cells import star
+from tfagents_lite.applications.focus.graph import Graph
+from tfagents_lite.applications.focus.tour import Tour
 
 DATA, COLUMNS = Path(os.environ.get("TFAGENTS_LITE_DATA", ".")), ["umap_1", "umap_2"]
 FATES = {

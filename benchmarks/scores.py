@@ -47,8 +47,8 @@ def score(job: tuple[Row, int]) -> tuple[float, int, float]:
 
     process.set_up()
     process.start_tensorflow(threads=1)
+    from tfagents_lite.agents.loading.playback import evaluate_stored
     from tfagents_lite.configs.registry import agent_class
-    from tfagents_lite.loading.playback import evaluate_stored
 
     row, seed = job
     start = time.perf_counter()

@@ -39,7 +39,7 @@ import sys
 from tfagents_lite.cli import main, process
 process.set_up()
 process.import_tensorflow()
-from tfagents_lite.xla import ffi
+from tfagents_lite.backend import ffi
 ffi.available = lambda: False
 sys.exit(main(["train", *sys.argv[1:]]))
 """

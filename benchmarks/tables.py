@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 from gymnasium.spaces import Box, Discrete
 
+from tfagents_lite.applications.focus.cells import read_cells
 from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.data.logged import read_logged
-from tfagents_lite.runs.rows import Log
-from tfagents_lite.tasks.focus.cells import read_cells
+from tfagents_lite.storage.rows import Log
 
 GERMAN = {"sep": ";", "decimal": ","}
 # For each: its reader, its rows, its columns of measurements, and how it is saved

@@ -9,8 +9,8 @@ from mkdocs.structure.files import File, Files
 
 import tfagents_lite
 from tfagents_lite import blocks
-from tfagents_lite.configs.groups import grouped
-from tfagents_lite.configs.registry import AGENTS
+from tfagents_lite.configs.help_groups import grouped
+from tfagents_lite.configs.registry import AGENTS, config_class
 
 ROOT = Path(__file__).parent.parent
 OUTSIDE = re.compile(r"\]\(\.\./([^)]+)\)")  # a link to a file of the checkout
@@ -35,8 +35,8 @@ def api() -> str:
 def settings() -> str:
     """A setting that means the same to several agents has one row."""
     defaults: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for agent, (_, config) in AGENTS.items():
-        for group in grouped(config, agent).values():
+    for agent in AGENTS:
+        for group in grouped(config_class(agent), agent).values():
             for each in group:
                 defaults[each.name, each.help][repr(each.default)].append(agent)
     lines = [

@@ -42,10 +42,10 @@ def action_space_for(name):
 
 
 def learned_state(agent):
-    """All that a checkpoint holds, less what depends on the clock or on when rows were logged."""
+    """All that a checkpoint holds, less what depends on the clock, the goal or when rows were logged."""
     from tfagents_lite.core import state
 
-    logged = ("_run/record", "_run/metrics")
+    logged = ("_run/record", "_run/metrics", "clock/budget")
     return {k: v for k, v in state.snapshot(agent).items() if not k.startswith(logged)}
 
 

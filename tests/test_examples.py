@@ -13,7 +13,7 @@ from examples.compiled_env import Reach
 from examples.gymnasium_env import Thermostat
 from tests.support import ROOT, Signal, python, run_python_blocks
 from tfagents_lite.cli.train_flags import read_options
-from tfagents_lite.training.learner import run_of
+from tfagents_lite.training.run import run_of
 
 
 def reseed(monkeypatch, name, seed):
@@ -141,7 +141,7 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch, seed):
 
 @pytest.mark.parametrize(
     ("module", "agent", "env_id", "preset"),
-    [("Box2D", "PPO", "LunarLander-v3", "lunar-lander"), ("mujoco", "TD3", "Hopper-v5", "mujoco")],
+    [("Box2D", "PPO", "LunarLander-v3", "lunar-lander"), ("mujoco", "TD3", "Hopper-v5", None)],
 )
 def test_box2d_and_mujoco_get_their_presets_and_resume(module, agent, env_id, preset, tmp_path):
     pytest.importorskip(module, reason=f"needs the {module.lower()} extra")

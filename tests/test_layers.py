@@ -4,7 +4,7 @@ import re
 
 from tests.support import ROOT
 
-ABOVE = {"agents", "tasks", "experiments", "cli", "configs"}
+ABOVE = {"agents", "applications", "experiments", "cli", "configs"}
 NAMES = r"DQN|PQN|IQL|SAC|TD3|(?<!SU)PPO|Reinforce|ActorCritic|Clone"
 NAMES += r"|Shaping|Planner|District|Focus|Throwing"
 NAMES += r"|[\"' ](dqn|sac|td3|ppo|reinforce|actor-critic|planner-td3)\b|[\"'](clone|shaping)[\"']"

@@ -60,7 +60,13 @@ def test_a_policy_is_exported_and_no_other_is_taken_for_it(trained, tmp_path, mo
 
 
 def test_a_sweep_runs_and_is_compared(tmp_path):
-    settings = {"steps": 5, "eval_episodes": 1, "jit_compile": False, "env_args": {"at": 0}}
+    settings = {
+        "steps": 5,
+        "num_envs": 1,
+        "eval_episodes": 1,
+        "jit_compile": False,
+        "env_args": {"at": 0},
+    }
     grid = {"env_args.fault": [AWKWARD]}
     table = tfl.sweep("dqn", Failing, seeds=1, grid=grid, out=tmp_path / AWKWARD, **settings)
     assert table.iqm.tolist() == [7]

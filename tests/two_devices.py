@@ -9,8 +9,8 @@ import tensorflow as tf
 
 import tfagents_lite as tfl
 from tests.support import assert_same_arrays, learned_state, small
+from tfagents_lite.backend import ffi, graphs
 from tfagents_lite.core import state
-from tfagents_lite.xla import ffi, graphs
 
 (cpu,) = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
@@ -30,7 +30,7 @@ for settings, elsewhere in [({}, "/CPU:1"), ({"device": "cpu:1"}, "/CPU:0")]:
         (device,) = {handle.device for handle in variables if handle is not None}
         print(device[-5:])
     # The other device must do without what TensorFlow does not document.
-    graphs._in_place = graphs._EXECUTOR = ffi.Callback.serve = None
+    graphs.runs_in_place = graphs._in_place = ffi.Callback.serve = None
 
 assert small("PPO", "CartPole-v1", device="cpu:1").fit(16, verbose=False).history["updates"] == [1]
 with pytest.raises(tfl.InputError, match=r"sees here \(cpu:0, cpu:1.*got tpu"):

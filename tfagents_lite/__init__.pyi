@@ -4,15 +4,19 @@ from . import blocks as blocks
 from .agents.agent import Agent as Agent
 from .agents.agent import load as load
 from .agents.bandit import Bandit as Bandit
-from .agents.clone import Clone as Clone
+from .agents.cloning.clone import Clone as Clone
 from .agents.dqn import DQN as DQN
 from .agents.iql import IQL as IQL
-from .agents.ppo import PPO as PPO
 from .agents.pqn import PQN as PQN
-from .agents.reinforce import ActorCritic as ActorCritic
-from .agents.reinforce import Reinforce as Reinforce
 from .agents.sac import SAC as SAC
 from .agents.td3 import TD3 as TD3
+from .applications.energy.agent import PlannerTD3 as PlannerTD3
+from .applications.energy.quadratic import QuadraticProgram as QuadraticProgram
+from .applications.finetuning.agents import PPO as PPO
+from .applications.finetuning.agents import ActorCritic as ActorCritic
+from .applications.finetuning.agents import Reinforce as Reinforce
+from .applications.focus.estimator import BranchFocus as BranchFocus
+from .applications.throwing.agent import Shaping as Shaping
 from .buffers.prioritized import PrioritizedReplayBuffer as PrioritizedReplayBuffer
 from .buffers.replay import ReplayBuffer as ReplayBuffer
 from .buffers.sum_tree import SumTree as SumTree
@@ -36,12 +40,8 @@ from .experiments.comparison import learning_curves as learning_curves
 from .experiments.plots import plot as plot
 from .export.saved_model import SavedPolicy as SavedPolicy
 from .export.saved_model import load_policy as load_policy
-from .networks.quadratic import QuadraticProgram as QuadraticProgram
-from .tasks.energy.agent import PlannerTD3 as PlannerTD3
-from .tasks.focus.estimator import BranchFocus as BranchFocus
-from .tasks.throwing.agent import Shaping as Shaping
+from .training.ask_tell.decisions import Decision as Decision
 from .training.curriculum import Curriculum as Curriculum
-from .training.decisions import Decision as Decision
 from .training.evaluation import Evaluation as Evaluation
 
 __version__: str

@@ -130,4 +130,6 @@ def test_many_choices_split_into_branches_that_obey_the_mask():
     values = (outputs[0, chosen[:, 0]] + outputs[0, 150 + chosen[:, 1]]) / 2
     assert head(outputs, legal).numpy().tolist() == [actions[values.argmax()].tolist()]
     assert float(head.details(outputs, legal)["value"][0]) == pytest.approx(values.max())
-    assert float(tf.reduce_sum(head.chance_of(actions, outputs, legal, 0.3))) == pytest.approx(1)
+    assert float(tf.reduce_sum(head.probability_of(actions, outputs, legal, 0.3))) == pytest.approx(
+        1
+    )

@@ -106,6 +106,8 @@ def test_trains_saves_loads_and_exports_with_equal_actions(name, observation, ac
         return Anything(OBSERVATIONS[observation], ACTIONS[action])
 
     settings = {"jit_compile": (name, observation, action) in COMPILED}
+    if settings["jit_compile"]:  # with the defaults, and layers as wide as Muon asks for
+        settings |= {"preset": None, "hidden_units": (32,)}
     if name == "IQL":  # on a log
         settings["data"] = tfl.record(make, lambda _: ACTIONS[action].sample(), episodes=3)
     agent = small(name, make, **settings)

@@ -10,7 +10,7 @@ import tfagents_lite as tfl
 from tests.support import Counting, python, uncompiled
 from tfagents_lite.configs import presets
 from tfagents_lite.configs.settings import settings_of
-from tfagents_lite.training import trainer
+from tfagents_lite.training import fitting
 
 
 def test_history_covers_all_fits_and_repr_and_summary_say_where_it_is(tmp_path, capsys):
@@ -21,7 +21,7 @@ def test_history_covers_all_fits_and_repr_and_summary_say_where_it_is(tmp_path, 
     agent.fit(10, out=tmp_path, verbose=False)
     assert agent.history["step"].tolist() == [10, 15, 20, 25]
     pd.testing.assert_frame_equal(agent.history, pd.read_csv(tmp_path / "metrics.csv"), rtol=1e-4)
-    assert repr(agent) == "DQN('CartPole-v1', preset=None, steps=25)"
+    assert repr(agent) == "DQN('CartPole-v1', preset='plain', steps=25)"
     agent.summary()
     shown = " ".join(capsys.readouterr().out.split())
     assert "hidden_units=(8,)" in shown and "discount" not in shown
@@ -32,11 +32,11 @@ def test_history_covers_all_fits_and_repr_and_summary_say_where_it_is(tmp_path, 
 def clock(monkeypatch):
     """Each look at the trainer's clock takes a second."""
     fake = type("Time", (), {"perf_counter": staticmethod(itertools.count().__next__)})
-    monkeypatch.setattr(trainer, "time", fake)
+    monkeypatch.setattr(fitting, "time", fake)
 
 
 def test_minutes_replace_the_steps_and_are_a_total_over_resumes(clock, result_of):
-    flags = "dqn --no-jit-compile --eval-episodes 0 --hidden-units 4"
+    flags = "dqn --no-jit-compile --eval-episodes 0 --hidden-units 4 --num-envs 1"
     first = result_of(f"train {flags} --minutes 0.1 --out run")["steps"]
     assert 0 < first < 100 and tfl.load("run").config.steps is None
     assert result_of("train --resume run")["steps"] == first
@@ -59,8 +59,9 @@ def test_fit_stops_at_whichever_goal_comes_first(clock):
 
 def test_a_notebook_sees_every_setting():
     parameters = inspect.signature(tfl.SAC).parameters
-    assert parameters.keys() == {"env", "preset", *settings_of(tfl.SAC.config_class)}
-    assert parameters["batch_size"].default == 256
+    used = settings_of(tfl.SAC.config_class).keys() - tfl.SAC.config_class.UNUSED
+    assert parameters.keys() == {"env", "preset", *used} and "frame_skip" not in used
+    assert parameters["batch_size"].default == 128
 
 
 SCRIPT = """

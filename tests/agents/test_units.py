@@ -29,7 +29,7 @@ def opinions(name, seed, reward, scale, offset):
     agent = getattr(tfl, name)(make, seed=seed, jit_compile=False, eval_episodes=0, **QUICK[name])
     shown = make().unwrapped.shown
     observations = np.stack([shown(phase, sign) for phase in (0, 1) for sign in (-1, 1)])
-    agent.fit(128, verbose=False)
+    agent.fit(16 if name == "Bandit" else 128, verbose=False)  # it learns from every step
     details = agent.details(observations)
     return {key: x / (reward if "value" in key else 1) for key, x in details.items()}
 

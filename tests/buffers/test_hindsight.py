@@ -7,7 +7,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
 
 import tfagents_lite as tfl
 from tests.support import Counting, assert_same_arrays, learned_state, small, uncompiled
-from tfagents_lite.training.learner import run_of
+from tfagents_lite.training.trainer import trainer_of
 
 
 class Walking(gym.Env):
@@ -101,10 +101,14 @@ def test_compiled_updates_get_the_rules_answers(watched):
             place.assign(batch.next_observation["achieved_goal"][:, 0])
             return super().train_step(batch)
 
-    agent = Noting(SayingSo, hindsight=True, hidden_units=[8], learning_starts=8, batch_size=64)
+    agent = Noting(
+        SayingSo, preset="plain", hindsight=True, hidden_units=[8], learning_starts=8, batch_size=64
+    )
     watch = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: None)
     agent.fit(20, verbose=False, callbacks=[watch] * watched)
-    assert run_of(agent).compiled_part == ("the updates" if watched else "the whole loop")
+    assert trainer_of(agent).prepare(watched=watched).name == (
+        "the updates" if watched else "the whole loop"
+    )
     assert set(reward.numpy()) == {-1.25, -0.25}
     np.testing.assert_array_equal(reward, (place.numpy() == goal.numpy()) - 1.25)
 

@@ -6,7 +6,7 @@ import pytest
 from tfagents_lite.cli.flags import Parser
 from tfagents_lite.configs import registry
 from tfagents_lite.configs.algorithms import DQNConfig
-from tfagents_lite.configs.groups import grouped
+from tfagents_lite.configs.help_groups import grouped
 from tfagents_lite.configs.settings import setting, settings_of
 
 
@@ -27,7 +27,7 @@ def test_a_new_setting_finds_its_group_and_an_object_is_named_as_text():
     groups = grouped(Mine, "own")
     titles = {each.name: title for title, group in groups.items() for each in group}
     assert [titles[name] for name in ("teacher", "double", "n_step", "workers", "activation")] == [
-        *("own", "own", "replay", "the environment", "networks and optimisation")
+        *("own", "own", "replay", "the environment", "the networks")
     ]
     parser = Parser("train")
     parser.add_settings("own", groups["own"])

@@ -6,9 +6,9 @@ import pytest
 import tfagents_lite as tfl
 from tests.support import ROOT, Counting, uncompiled
 from tfagents_lite.cli import main
-from tfagents_lite.training.learner import run_of
+from tfagents_lite.training.run import run_of
 
-QUICK = "--env tests.support:Counting --steps 12 --eval-episodes 1 --no-jit-compile"
+QUICK = "--num-envs 1 --env tests.support:Counting --steps 12 --eval-episodes 1 --no-jit-compile"
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ QUICK = "--env tests.support:Counting --steps 12 --eval-episodes 1 --no-jit-comp
         ("train --learning-rate -1e-3", "learning_rate must be a number, at least 0"),
         ("train --steps", "expected one argument"),
         ("train --steps 5 --episodes 5", "not both"),
-        ("train --preset fastest", "Choose from cartpole"),
+        ("train --preset fastest", "Choose from plain, cartpole"),
         ("train --config missing.toml", "No such file"),
         ("train --config typo.toml", "Did you mean batch_size?"),
         ("train dqn --env Pendulum-v1", "Use SAC, TD3 or PPO"),
@@ -65,7 +65,7 @@ def test_flags_win_over_the_file_and_that_over_the_preset(run, tmp_path):
     settings = json.loads(next(tmp_path.glob("runs/001-*/config.json")).read_text())["settings"]
     expected = {"seed": 9, "double": False, "batch_size": 5, "hidden_units": [4, 3]}
     assert settings.items() >= (expected | {"env_args": {"length": 6, "offset": 1}}).items()
-    assert settings["learning_rate_decay_steps"]  # from the preset
+    assert settings["dueling"]  # from the preset
 
     (first,) = tmp_path.glob("runs/001-*")
     assert json.loads(run(f"eval {first} --json")[1])["mean_return"] == 6

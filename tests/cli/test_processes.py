@@ -62,10 +62,10 @@ def test_the_default_run_solves_cartpole_and_plays_with_tensorflow_alone(tmp_pat
 
 
 def test_json_is_all_of_standard_output(tmp_path):
-    flags = ["--env", "tests.support:chatty_env", "--steps", 9, "--no-jit-compile", "--json"]
+    flags = ["--env", "tests.support:chatty_env", "--steps", 16, "--no-jit-compile", "--json"]
     done = python("-m", "tfagents_lite", "train", *flags, "--out", tmp_path)
     result = json.loads(done.stdout)
-    assert result["steps"] == 9 and result["steps_per_second"] > 0
+    assert result["steps"] == 16 and result["steps_per_second"] > 0
     assert result["seconds"] > result["compile_seconds"] > 0
     assert "a line from the environment" in done.stderr
 

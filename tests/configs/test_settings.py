@@ -40,8 +40,8 @@ def test_bad_values_are_named(name, value, message):
 def test_settings_win_over_the_preset_and_that_over_defaults():
     tuned = presets.presets_of("dqn")["cartpole"]
     config = presets.resolve(DQNConfig, "dqn", "cartpole", {"steps": 7})
-    assert (config.steps, config.n_step) == (7, tuned["n_step"])
-    assert tuned["n_step"] != DQNConfig().n_step
+    assert (config.steps, config.dueling) == (7, tuned["dueling"])
+    assert tuned["dueling"] != DQNConfig().dueling
 
 
 def test_a_preset_is_chosen_by_id_or_by_name():
@@ -55,7 +55,7 @@ def test_a_preset_is_chosen_by_id_or_by_name():
 def test_every_preset_is_a_valid_config(agent):
     for name, tuned in presets.presets_of(agent).items():
         config = presets.resolve(registry.config_class(agent), agent, name, {})
-        assert config.steps == (None if agent == "clone" else tuned["steps"])  # it counts epochs
+        assert config.steps == tuned.get("steps", registry.config_class(agent).steps)
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,7 @@ def test_the_old_gym_api_is_called_by_its_name(wrap):
 
 @pytest.mark.parametrize("flags", ["", "--workers 1"])
 def test_an_env_that_exits_is_a_fault(run, flags):
-    flags += " --steps 9 --no-jit-compile --eval-episodes 0"
+    flags += " --steps 9 --no-jit-compile --eval-episodes 0 --num-envs 1"
     code, _, errors = run(f"train --env tests.envs.odd_envs:Quitting {flags}")
     assert code == 1 and "error: The environment called sys.exit(0) at step 2." in errors
 

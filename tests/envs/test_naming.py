@@ -4,7 +4,7 @@ import pytest
 import tfagents_lite as tfl
 from tests.support import Counting, chatty_env, small
 from tfagents_lite.envs.naming import is_same, label_of
-from tfagents_lite.training.learner import run_of
+from tfagents_lite.training.run import run_of
 
 LAKE = "tfagents_lite/RandomLake-v0"
 

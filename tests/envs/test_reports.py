@@ -50,7 +50,7 @@ def test_every_way_of_stepping_reports(env, settings):
 
 def test_they_reach_the_logs_and_json_also_when_first_told_late(result_of, tmp_path):
     flags = "--env tests.envs.test_reports:Telling --env-args silent_until=12 --log-info cost"
-    flags += " --no-jit-compile --eval-every 6 --eval-episodes 0 --out run"
+    flags += " --no-jit-compile --eval-every 6 --eval-episodes 0 --num-envs 1 --out run"
     assert "success_rate" not in result_of(f"train {flags} --steps 8")
     result = result_of("train --resume run --steps 24")
     table = pd.read_csv(tmp_path / "run" / "metrics.csv")

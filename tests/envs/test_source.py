@@ -18,7 +18,9 @@ from tfagents_lite.envs.source import EnvSource
         ("CartPole-v1", {"env_args": {"sutton_barto_reward": True}}, "gymnasium"),
         ("CartPole-v1", {"env_backend": "gymnasium"}, "gymnasium"),
         ("CartPole-v1", {"render": True}, "gymnasium"),
-        (gym.make("CartPole-v1"), {}, "gymnasium"),
+        (gym.make("CartPole-v1"), {}, "compiled"),
+        (gym.make("CartPole-v1", render_mode="rgb_array"), {}, "gymnasium"),
+        (lambda: gym.Wrapper(gym.make("CartPole-v1")), {}, "gymnasium"),
         ("FrozenLake-v1", {}, "gymnasium"),
     ],
 )

@@ -10,7 +10,7 @@ from scipy import stats
 
 import tfagents_lite as tfl
 from tests.support import Counting, small
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.experiments.comparison import iqm_interval
 
 
@@ -25,7 +25,7 @@ def write_run(folder, seed, returns, env="Task-v0", **settings):
         "spaces": {},
         "settings": settings,
     }
-    storage.write_versioned(folder / "config.json", description)
+    files.write_versioned(folder / "config.json", description)
     rows = "".join(f"{10 * n},,{x},0.5\n" for n, x in enumerate(returns, 1))
     (folder / "metrics.csv").write_text("step,loss,eval_return,eval_std\n" + rows)
     return folder

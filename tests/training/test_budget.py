@@ -50,8 +50,11 @@ def test_a_budget_that_is_declared_can_be_spent_in_pieces(tmp_path):
 
 
 def test_schedules_fit_the_minutes():
-    shares = rates(dqn(eval_every=100), minutes=0.01)
-    assert shares == sorted(shares, reverse=True) and shares[-1] == 0
+    agent = dqn(minutes=2)
+    for seconds, share in [(30, 0.25), (90, 0.75), (500, 1)]:
+        agent.clock.budget.spend(seconds)
+        assert float(agent.clock.budget.annealed) == share
+    assert rates(dqn(), minutes=0.005)[-1] == pytest.approx(0, abs=1e-6)
 
 
 def test_nothing_anneals_in_a_run_of_unknown_length():

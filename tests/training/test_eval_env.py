@@ -64,7 +64,7 @@ def test_actions_that_once_led_elsewhere_are_not_played_again():
 
 
 def test_a_named_eval_env_is_stored_and_found_again(result_of):
-    name, flags = f"{__name__}:longer", "--no-jit-compile --eval-episodes 1 --out run"
+    name, flags = f"{__name__}:longer", "--no-jit-compile --eval-episodes 1 --num-envs 1 --out run"
     first = result_of(f"train --env tests.support:Counting --eval-env {name} --steps 4 {flags}")
     assert first["eval_return"] == result_of("train --resume run --steps 8")["eval_return"] == 8
     assert result_of("train --resume run --steps 9 --eval-env same")["eval_return"] == 3

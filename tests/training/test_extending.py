@@ -1,7 +1,6 @@
 """What a subclass can add: terms of a loss, hooks, columns of replay, a driver, and any name."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -13,16 +12,16 @@ from tests.support import ROOT, UNEVEN_BOX, Counting, Cue, Signal, assert_same_a
 from tfagents_lite import blocks
 from tfagents_lite.core import state
 
-QUICK = {"preset": None, "eval_episodes": 0, "jit_compile": False, "hidden_units": 4}
+QUICK = {"preset": "plain", "eval_episodes": 0, "jit_compile": False, "hidden_units": 4}
 REPLAY = QUICK | {"learning_starts": 4, "batch_size": 4, "buffer_size": 50}
 BUILT_IN = {
     "DQN": (Counting, REPLAY),
     "SAC": ("Pendulum-v1", REPLAY),
     "TD3": ("Pendulum-v1", REPLAY),
     "PPO": (Counting, QUICK | {"num_envs": 1, "rollout_steps": 8, "epochs": 1}),
-    "Reinforce": (Counting, QUICK | {"batch_size": 1}),
-    "ActorCritic": (Counting, QUICK | {"batch_size": 1}),
-    "Clone": (Cue, QUICK | {"batch_size": 4}),
+    "Reinforce": (Counting, QUICK | {"preset": None, "batch_size": 1}),
+    "ActorCritic": (Counting, QUICK | {"preset": None, "batch_size": 1}),
+    "Clone": (Cue, QUICK | {"preset": None, "batch_size": 4}),
 }
 
 
@@ -154,16 +153,7 @@ def test_only_documented_names_are_reserved():
 def test_a_subclass_keeps_names_that_the_base_class_has_or_had(tmp_path):
     names = ("history", "summary", "record", "envs", "metrics", "critic", "driver", "parts", "name")
 
-    @dataclass(frozen=True, kw_only=True)
-    class OwnConfig(tfl.DQN.config_class):
-        device: str = blocks.setting("arm 2", "The robot to use.")
-        weight_decay: float = blocks.setting(1e6, "Of my own penalty.")
-        minutes: int = 0
-        optimizer: str = "mine"
-
     class Own(tfl.DQN):
-        config_class = OwnConfig
-
         def build(self, networks):
             super().build(networks)
             for name in names:
@@ -174,7 +164,6 @@ def test_a_subclass_keeps_names_that_the_base_class_has_or_had(tmp_path):
     agent.fit(8, out=tmp_path, verbose=False), plain.fit(8, verbose=False)
     loaded = Own.load(tmp_path)
     assert [float(getattr(loaded, name)) for name in names] == [5] + [3] * 8
-    assert loaded.config.device == "arm 2"
     assert_same_arrays(state.snapshot(loaded.policy), state.snapshot(plain.policy))
 
 

@@ -24,9 +24,9 @@ from tests.support import (
     small,
     uncompiled,
 )
-from tfagents_lite.runs import checkpoints
+from tfagents_lite.storage import checkpoints
 from tfagents_lite.training import signals
-from tfagents_lite.training.learner import run_of
+from tfagents_lite.training.run import run_of
 
 PERIODS = {"eval_every": 10, "checkpoint_every": 20, "steps": 60}
 

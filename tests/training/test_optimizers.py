@@ -113,7 +113,7 @@ class Replacing(tfl.DQN):
 
 @pytest.mark.parametrize("kind", [Overriding, Replacing])
 def test_a_subclass_may_bring_a_keras_optimiser(kind, tmp_path):
-    agent = kind(Counting, learning_starts=4, eval_episodes=0, jit_compile=False)
+    agent = kind(Counting, preset="plain", learning_starts=4, eval_episodes=0, jit_compile=False)
     before = agent.network.get_weights()[-1]
     agent.fit(8, verbose=False)
     assert int(agent.optimizer.iterations) == 2 and np.any(

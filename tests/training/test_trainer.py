@@ -11,9 +11,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tfagents_lite as tfl
 from tests.support import Counting, Failing, assert_same_arrays, learned_state, small, uncompiled
-from tfagents_lite.runs import run_folder
+from tfagents_lite.storage import run_folder
 from tfagents_lite.training.evaluation import Evaluation
-from tfagents_lite.training.learner import run_of
+from tfagents_lite.training.run import run_of
 
 PERIODS = {"eval_every": 10, "eval_episodes": 1, "checkpoint_every": 20, "jit_compile": False}
 
@@ -36,7 +36,7 @@ def test_a_run_folder_is_complete_and_a_second_fit_continues_it(tmp_path):
     assert column(tmp_path / "episodes.csv", "episode") == list(range(1, 13))
     assert sorted(os.listdir(tmp_path / "checkpoints"))[-1] == "step-000000000036.npz"
     config = json.loads((tmp_path / "config.json").read_text())
-    assert (config["format_version"], config["versions"]["keras"]) == (2, keras.__version__)
+    assert (config["format_version"], config["versions"]["keras"]) == (3, keras.__version__)
 
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tensors("eval_return")
     logged = [(event.step, float(tf.make_ndarray(event.tensor_proto))) for event in events]

@@ -1,7 +1,6 @@
 """The interface that all agents share, and the base class of every algorithm."""
 
 import contextlib
-import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,29 +9,25 @@ from typing import Any, Self
 import keras
 import pandas as pd
 
+from tfagents_lite.agents.loading import stored, transfer
+from tfagents_lite.agents.loading.configuring import configure, with_envs, with_objects
 from tfagents_lite.configs import presets
-from tfagents_lite.configs.base import shared
 from tfagents_lite.configs.settings import read_count
 from tfagents_lite.configs.signatures import signature_of
 from tfagents_lite.core import devices
-from tfagents_lite.core.actions import require_served
-from tfagents_lite.core.clock import Clock
-from tfagents_lite.export import formats
-from tfagents_lite.loading import stored, transfer
-from tfagents_lite.loading.configuring import configure, staged, with_objects
-from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.core.actions import serves
+from tfagents_lite.core.state import stored_as
 from tfagents_lite.networks.own.defaults import require_tensorflow
 from tfagents_lite.policies.acting import first_state
-from tfagents_lite.runs.recorder import recording
-from tfagents_lite.runs.run_folder import require_writable
 from tfagents_lite.search.searches import improve, search_of
-from tfagents_lite.training import descriptions, goals, summary
+from tfagents_lite.training import goals, summary
+from tfagents_lite.training.algorithm import Algorithm, Context
+from tfagents_lite.training.ask_tell.decisions import Decision
 from tfagents_lite.training.callbacks import History
-from tfagents_lite.training.decisions import Decision
 from tfagents_lite.training.evaluation import Evaluation
-from tfagents_lite.training.learner import Learner, run_of
 from tfagents_lite.training.log_source import LogSource
-from tfagents_lite.training.run import Run
+from tfagents_lite.training.replays import replay_of
+from tfagents_lite.training.run import Run, run_of
 from tfagents_lite.training.trainer import Trainer
 
 Folder = str | os.PathLike[str]
@@ -41,11 +36,11 @@ Folder = str | os.PathLike[str]
 class _AllRows:
     """Unlike a property, it gives way to a subclass that sets an attribute of the same name."""
 
-    def __get__(self, agent: Learner | None, owner: type) -> pd.DataFrame:
+    def __get__(self, agent: Algorithm | None, owner: type) -> pd.DataFrame:
         return self if agent is None else pd.DataFrame(run_of(agent).record.history())
 
 
-class Agent(Learner):
+class Agent(Algorithm):
     """An algorithm bound to an environment.
 
     Args:
@@ -62,6 +57,7 @@ class Agent(Learner):
     """
 
     history: Any = _AllRows()
+    _tfl_trainer: Trainer = stored_as("_run")
 
     def __init_subclass__(cls, **arguments: Any):
         super().__init_subclass__(**arguments)
@@ -76,30 +72,27 @@ class Agent(Learner):
         source = LogSource.among(self.config_class, settings, env)
         source = source if transfer.begins_anew() else None  # the checkpoint holds its log
         env, preset, config, given = configure(type(self), env, preset, settings)
-        with devices.placed(shared(config, "device")):
-            config, own = with_objects(config, given)
-            stage, config = staged(env, config, own, source, num_envs_chosen="num_envs" in settings)
-            self.config, self.spaces = config, stage.spaces
-            self.clock = Clock(config.seed, config.steps)
-            with contextlib.ExitStack() as unless_served:
-                unless_served.callback(stage.close)  # so that another agent can have it
-                require_served(type(self).__name__, self.action_spaces, self.spaces.action)
-                unless_served.pop_all()
-
-            self._tfl_run = run = Run(self, stage, preset, own, source)
-            with NetworkBuilder(self.spaces, config, own) as networks:
-                self.encoder = networks.encoder
-                self.encoder.trainable = not config.encoder_is_frozen
-                self.build(networks)
-                run.complete()
+        with devices.placed(config.device):
+            config, own, hooks = with_objects(config, given)
+            env_set, self.config = with_envs(env, config, own, source, "num_envs" in settings)
+            if not serves(self.action_spaces, env_set.spaces.action):
+                env_set.close()  # so that another agent can have it
+            context = Context(self.config, own, hooks)
+            self._tfl_run = run = Run(self, context, env_set, preset, source)
+            self._tfl_trainer = Trainer(run)
+            super().__init__(env_set.spaces, self.config, context)
+            run.complete()
             if transfer.begins_anew():
                 if given & {"steps", "minutes"}:
                     goals.plan(run)
-                if config.starts_from_init:
-                    transfer.take_init(run)
+                transfer.take_earlier_weights(run)
                 for hook in run.hooks:
                     hook.start()
-            run.changes.note_weights()
+            run.watcher.note_weights()
+
+    def make_replay(self) -> Any:
+        """The replay that the settings describe: of a log, with hindsight, or plain."""
+        return replay_of(run_of(self)) or super().make_replay()
 
     def fit(
         self,
@@ -117,23 +110,13 @@ class Agent(Learner):
         `out` is a run folder. One that this agent wrote, or was loaded from, is continued.
         On Ctrl-C or SIGTERM the run is saved, and KeyboardInterrupt raised.
         """
-        run = run_of(self)
-        goals.go_further(run, steps, episodes, minutes)
-        with run.placed(), contextlib.ExitStack() as stack:
-            trainer, recorder = Trainer(run, callbacks or []), None
-            run.caller.finish()
-            if out is not None:
-                if not require_writable(Path(out), overwrite=overwrite, run_id=run.id):
-                    run.record.forget_best()  # a folder's best policy is one of its own rows
-                recorder = stack.enter_context(recording(run, Path(out), overwrite=overwrite))
-            stack.enter_context(trainer.tracking(None if out is None else Path(out)))
-            return trainer.train(recorder, verbose=verbose)
+        goals.go_further(run_of(self), steps, episodes, minutes)
+        folder = None if out is None else Path(out)
+        return self._tfl_trainer.fit(folder, callbacks or [], overwrite=overwrite, verbose=verbose)
 
     def ask(self, observation: Any, *, action_mask: Any = None) -> Decision:
         """Explore from one observation, or from a batch of `num_envs`, in a loop of your own."""
-        caller = run_of(self).caller
-        with caller.turn:
-            return caller.ask(observation, action_mask)
+        return self._tfl_trainer.ask(observation, action_mask)
 
     def tell(
         self,
@@ -151,16 +134,11 @@ class Agent(Learner):
         `action_mask` is that of the next observation. `info` may hold it, and what is to be logged.
         """
         answer = (next_observation, reward, terminated, truncated, info)
-        caller = run_of(self).caller
-        with caller.turn:
-            caller.tell(decision, action_mask, *answer)
+        self._tfl_trainer.tell(decision, action_mask, *answer)
 
     def log_to(self, folder: Folder, *, overwrite: bool = False) -> None:
         """Let `tell` write a run folder, as `fit` does. `close` adds its last row and policy."""
-        run, folder = run_of(self), Path(folder)
-        if not require_writable(folder, overwrite=overwrite, run_id=run.id):
-            run.record.forget_best()
-        run.caller.log_to(folder, overwrite)
+        self._tfl_trainer.log_to(Path(folder), overwrite=overwrite)
 
     def act(
         self,
@@ -216,19 +194,11 @@ class Agent(Learner):
         with run.placed():
             run.refresh()
             tree_search = None if search is None else search_of(run, search, simulations)
-            played = run.stage.evaluate(self.policy, episodes, seed, tree_search)
-        return dataclasses.replace(played, sticky_actions=self.config.sticky_actions)
+        return run.evaluate(episodes, seed, tree_search)
 
     def save(self, folder: Folder, *, overwrite: bool = False) -> None:
         """Store all that training needs to go on. `tfagents_lite.load` reads it."""
-        self.policy.require_free()
-        run = run_of(self)
-        with run.placed():
-            run.refresh()
-            run.adopt_weights()
-            if not run.caller.save_if_logging_to(Path(folder)):
-                with recording(run, Path(folder), overwrite=overwrite) as recorder:
-                    recorder.begin()
+        self._tfl_trainer.save(Path(folder), overwrite=overwrite)
 
     @classmethod
     def load(
@@ -245,7 +215,7 @@ class Agent(Learner):
             env: The environment, if the folder cannot name it or you want another.
             custom_objects: Your own Keras classes and agent classes, by name.
             **settings: A `network`, `critic_network`, `torso`, `optimizer`, `learning_rate`,
-                `wrappers` or `eval_env` that the folder cannot describe; a `device`; `track`; or a
+                `wrappers`, `hooks` or `eval_env` that the folder cannot describe; a `device`; `track`; or a
                 `ray` cluster, since one that the folder names is not joined.
         """
         return stored.load(Path(folder), env, cls, custom_objects, **settings)
@@ -256,9 +226,8 @@ class Agent(Learner):
         The format "serving" adds it to `path` as the next version, "litert" writes a file, and
         "onnx" a folder with policy.onnx.
         """
-        run = run_of(self)
-        with run.placed():
-            return formats.export(descriptions.exported(run), Path(path), format)
+        with self._tfl_trainer.lock:
+            return run_of(self).export(Path(path), format)
 
     def summary(self) -> None:
         """Print the spaces, the settings that are not defaults, the progress and the networks."""
@@ -266,16 +235,16 @@ class Agent(Learner):
 
     def set_env_parameter(self, name: str, value: float) -> None:
         """Set an attribute of every training and evaluation environment. Checkpoints keep it."""
-        run_of(self).stage.set_parameter(name, value)
+        run_of(self).env_set.set_parameter(name, value)
 
     @property
     def env_parameters(self) -> dict[str, float]:
-        return dict(run_of(self).stage.parameters)
+        return dict(run_of(self).env_set.parameters)
 
     def close(self) -> None:
         """Close the environments, and stop their worker processes. End what `log_to` began."""
-        with contextlib.closing(run_of(self).stage), run_of(self).placed():
-            run_of(self).caller.finish()
+        with contextlib.closing(run_of(self).env_set), run_of(self).placed():
+            self._tfl_trainer.end_log()
 
     @property
     def steps(self) -> int:

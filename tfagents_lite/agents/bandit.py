@@ -8,7 +8,7 @@ import tensorflow as tf
 from gymnasium.spaces import Discrete
 
 from tfagents_lite.agents.agent import Agent
-from tfagents_lite.buffers.feeds import ReplayFeed, TrajectoryFeed
+from tfagents_lite.buffers.feeds import TrajectoryFeed
 from tfagents_lite.buffers.log import MixedFeed
 from tfagents_lite.configs.algorithms import BanditConfig
 from tfagents_lite.configs.offline import learns_from_log
@@ -17,13 +17,16 @@ from tfagents_lite.core.spaces import Observation
 from tfagents_lite.core.state import stored_as
 from tfagents_lite.core.tensors import merge_time
 from tfagents_lite.losses.policies import weighted_mean
+from tfagents_lite.networks.arms import ARM_FEATURES
 from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.policies.bandit import BanditPolicy, bandit_policy
-from tfagents_lite.training.decisions import AS_ASKED, Decision
+from tfagents_lite.training.algorithm import extras_of, with_probability
+from tfagents_lite.training.ask_tell.decisions import AS_ASKED, Decision
 from tfagents_lite.training.drivers import AtOnce, LogThenCaller
-from tfagents_lite.training.learner import run_of, with_chances
+from tfagents_lite.training.extra_losses import loss_terms
 from tfagents_lite.training.replays import log_of
-from tfagents_lite.training.terms import loss_terms
+from tfagents_lite.training.run import run_of
 
 _NUMBERS_AT_ONCE = 2**20
 
@@ -48,26 +51,33 @@ class Bandit(Agent):
     def __init__(self, *env: Any, **settings: Any):
         super().__init__(*env, **settings)
 
+    def make_encoder(self, usual: ObservationEncoder) -> ObservationEncoder:
+        """The arms share their statistics. The linear forms scale their prior, and no input."""
+        linear = self.config.method != "neural"
+        if not (linear or ARM_FEATURES in self.spaces.leaves):
+            return usual
+        own = {"normalize": self.config.normalize_observations and not linear}
+        return ObservationEncoder.from_config(usual.get_config() | own | {"pooled": [ARM_FEATURES]})
+
     def build(self, networks: NetworkBuilder) -> None:
         config, spaces = self.config, self.spaces
         self.policy = bandit_policy(networks, config)
-        self.encoder = self.policy.encoder
         self.optimizer = self.make_optimizer(self.policy.trainable_variables)  # idle, if linear
         if config.method != "neural":
-            self.feed = TrajectoryFeed.of_rollouts(config, spaces, 1)
+            self.feed = TrajectoryFeed.of_rollouts(config, spaces, 1, extras_of(self))
             if learns_from_log(config):
-                self._log, self._driver = log_of(self), AtOnce(self._learn_log)
+                self._log, self._driver = log_of(run_of(self)), AtOnce(self._learn_log)
         elif learns_from_log(config) or config.log_share:
-            self.feed = MixedFeed(config, spaces, self.clock, log_of(self))
+            self.feed = MixedFeed(config, spaces, self.clock, log_of(run_of(self)))
             self._driver = LogThenCaller() if learns_from_log(config) else None
         else:
-            self.feed = ReplayFeed(config, spaces, self.clock)
+            self.feed = self.make_replay()
 
     def tell(self, decision: Decision, reward: Any, *ignored: Any, **more: Any) -> None:
         """Learn what a decision paid, however late and in any order. Nothing else is needed."""
         super().tell(decision, reward, AS_ASKED, terminated=True, info=more.get("info"))
 
-    @with_chances(lambda self, observation, arm: self.policy.chance_of(observation, arm))
+    @with_probability(lambda self, observation, arm: self.policy.probability_of(observation, arm))
     def explore(self, observation: Observation) -> tf.Tensor:
         return super().explore(observation)
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfagents_lite.agents.agent import Agent
 from tfagents_lite.agents.q_learning import QLearning
 from tfagents_lite.buffers.feeds import ReplayFeed
 from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
 from tfagents_lite.buffers.sequences import LAST_ROW, SequenceFeed
 from tfagents_lite.configs.algorithms import DQNConfig
-from tfagents_lite.configs.base import shared
 from tfagents_lite.configs.signatures import takes
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.core.state import stored_as
@@ -23,20 +23,19 @@ from tfagents_lite.losses.offline import conservative_gap
 from tfagents_lite.losses.values import huber, squared
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.heads import Head, greedy_head
-from tfagents_lite.networks.noisy import noise_from
+from tfagents_lite.networks.noisy import NoisyDense, noise_from
 from tfagents_lite.networks.target import TargetNetwork
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.policies.recurrent import RecurrentPolicy
-from tfagents_lite.policies.returns import GreedyOnMeans, Means, Returns
+from tfagents_lite.policies.returns import GreedyOnMeans, Returns, ScalarReturns
+from tfagents_lite.training.algorithm import context_of, extras_of
+from tfagents_lite.training.extra_losses import loss_terms
 from tfagents_lite.training.hooks import Recall
-from tfagents_lite.training.learner import run_of
-from tfagents_lite.training.replays import replay_of
-from tfagents_lite.training.terms import loss_terms
 
 Target = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # a reward, a discount and the return after them
 
 
-class DQN(QLearning):
+class DQNAlgorithm(QLearning):
     """DQN (Mnih et al., 2015), with Adam in place of RMSProp.
 
     Switches add the parts of Rainbow (Hessel et al., 2018), quantiles (Dabney et al., 2018),
@@ -51,12 +50,10 @@ class DQN(QLearning):
     feed: ReplayFeed
     _recall: Recall = stored_as("_recall")
 
-    @takes(DQNConfig)
-    def __init__(self, *env: Any, **settings: Any):
-        super().__init__(*env, **settings)
-
     def build(self, networks: NetworkBuilder) -> None:
-        config, recurrent = self.config, shared(self.config, "recurrent")
+        config, recurrent = self.config, self.config.recurrent
+        if config.noisy:
+            networks.layers.kind = NoisyDense
         self._head = greedy_head(self.spaces, config.epsilon_end)
         head, self._return_form = self._head_and_returns()
         sizes = (self._head.size, self._return_form.size)
@@ -70,10 +67,10 @@ class DQN(QLearning):
         self.optimizer = self.make_optimizer(self.network.trainable_variables)
         if recurrent:
             self._recall = Recall(self.policy, config.num_envs)
-            sequences = (self._recall.extras, config.sequence_length, config.burn_in)
+            sequences = (extras_of(self), config.sequence_length, config.burn_in)
             self.feed = SequenceFeed(config, self.spaces, self.clock, *sequences)
         else:
-            self.feed = replay_of(self)
+            self.feed = self.make_replay()
         if self.config.first_priority == "td-error":
             if not isinstance(self.feed.buffer, PrioritizedReplayBuffer):
                 raise InputError("first_priority is for prioritized replay. Turn on prioritized.")
@@ -85,7 +82,7 @@ class DQN(QLearning):
         with tf.GradientTape() as tape, self._noise("learning", self.clock.update_seed):
             outputs = self._unrolled(batch, training=True)
             taken = self._return_of(batch, outputs)
-            losses = self._return_form.loss(taken, *target) + self._caution(batch, outputs)
+            losses = self._return_form.loss(taken, *target) + self._cql_penalty(batch, outputs)
             loss = tf.reduce_mean(batch.weight * losses) + self.policy.penalty()
             loss += loss_terms(self, batch)
         self.optimizer.minimize(loss, tape)
@@ -95,12 +92,12 @@ class DQN(QLearning):
         return {"loss": loss, "q_value": value, "epsilon": self._epsilon()}
 
     def _head_and_returns(self) -> tuple[Head, Returns]:
-        config, atoms = self.config, shared(self.config, "atoms")
-        if count := atoms or shared(config, "quantiles"):
-            bounds = (shared(config, "value_range") or config.SCALED_RANGE) if atoms else None
+        config, atoms = self.config, self.config.atoms
+        if count := atoms or config.quantiles:
+            bounds = (config.value_range or config.SCALED_RANGE) if atoms else None
             head = GreedyOnMeans(self.spaces, config.epsilon_end, count, bounds)
             return head, head.returns
-        return self._head, Means(huber if config.loss == "huber" else squared)
+        return self._head, ScalarReturns(huber if config.loss == "huber" else squared)
 
     def _unrolled(self, batch: Batch, training: bool = False) -> tf.Tensor:
         steps = getattr(self.feed, "length", 1)
@@ -110,8 +107,8 @@ class DQN(QLearning):
         """Of the actions that were taken."""
         return self._mixed(outputs, self._one_hot(self._head.in_branches(batch.action)))
 
-    def _caution(self, batch: Batch, outputs: tf.Tensor) -> Any:
-        if not (weight := shared(self.config, "cql_weight")):
+    def _cql_penalty(self, batch: Batch, outputs: tf.Tensor) -> Any:
+        if not (weight := self.config.cql_weight):
             return 0.0
         legal = self._head.legal_by_branch(self.policy.legal(batch.observation))
         taken = self._head.in_branches(batch.action)
@@ -125,7 +122,7 @@ class DQN(QLearning):
         features = self.encoder(batch.next_observation)
         with self._noise("target", self.clock.update_seed):
             now, later = self._outputs(self.target, batch, features)
-            if shared(self.config, "munchausen"):
+            if self.config.munchausen:
                 shares, entropy = soft_policy(self._by_branch(later), legal)
                 allowed = head.legal_by_branch(self.policy.legal(batch.observation))
                 action = head.in_branches(batch.action)
@@ -162,13 +159,16 @@ class DQN(QLearning):
 
     def _td_error(self, batch: Batch) -> tf.Tensor:
         if self.config.normalize_rewards:
-            batch = batch._replace(reward=run_of(self).reward_scale(batch.reward))
+            batch = batch._replace(reward=context_of(self).reward_scale(batch.reward))
         return self._error_of(
             self._return_of(batch, self._unrolled(batch)), self._target_for(batch)
         )
 
     def _noise(self, purpose: str, seed_for: Callable[[str], Any]) -> AbstractContextManager[None]:
-        return noise_from(seed_for(f"{purpose} noise") if shared(self.config, "noisy") else None)
+        return noise_from(seed_for(f"{purpose} noise") if self.config.noisy else None)
+
+    def _probability_of(self, observation: Observation, action: tf.Tensor) -> tf.Tensor | None:
+        return None if self.config.noisy else super()._probability_of(observation, action)
 
     def _exploring_values(self, observation: Observation) -> tf.Tensor:
         with self._noise("exploring", self.clock.step_seed):
@@ -183,3 +183,11 @@ class DQN(QLearning):
         period = self.clock.step // (self.config.target_update_every or (250 if rate == 1 else 1))
         self.target.follow(rate, when=period > self.target_period)
         self.target_period.assign(period)
+
+
+class DQN(DQNAlgorithm, Agent):
+    """Deep Q-learning, for a few discrete actions where steps are costly."""
+
+    @takes(DQNConfig)
+    def __init__(self, *env: Any, **settings: Any):
+        super().__init__(*env, **settings)

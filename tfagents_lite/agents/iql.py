@@ -14,12 +14,12 @@ from tfagents_lite.networks.action_features import ActionFeatures
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.critics import Critics, without
 from tfagents_lite.policies.stochastic import stochastic_policy
+from tfagents_lite.training.algorithm import Algorithm
+from tfagents_lite.training.extra_losses import loss_terms
 from tfagents_lite.training.hooks import Valuing
-from tfagents_lite.training.replays import replay_of
-from tfagents_lite.training.terms import loss_terms
 
 
-class IQL(Agent):
+class IQLAlgorithm(Algorithm):
     """IQL (Kostrikov et al., 2022), which never asks the value of an action that was not taken.
 
     Unlike the paper, it divides advantages by their deviation, so one setting suits any rewards.
@@ -30,10 +30,6 @@ class IQL(Agent):
 
     config: IQLConfig
     feed: Any
-
-    @takes(IQLConfig)
-    def __init__(self, *env: Any, **settings: Any):
-        super().__init__(*env, **settings)
 
     def build(self, networks: NetworkBuilder) -> None:
         self._shown = ActionFeatures(self.spaces)
@@ -49,7 +45,7 @@ class IQL(Agent):
             lambda observation, _: self._value_of(self.encoder(observation)),
             lambda: {"value": self.value},
         )
-        self.feed = replay_of(self)
+        self.feed = self.make_replay()
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         config, action = self.config, self._shown(batch.action)
@@ -80,3 +76,11 @@ class IQL(Agent):
     def _value_of(self, features: list[tf.Tensor], training: bool = False) -> tf.Tensor:
         nothing = tf.zeros((tf.shape(features[0])[0], self._shown.size))
         return self.value([*features, nothing], training=training)[:, 0]
+
+
+class IQL(IQLAlgorithm, Agent):
+    """Implicit Q-learning, for a log of episodes."""
+
+    @takes(IQLConfig)
+    def __init__(self, *env: Any, **settings: Any):
+        super().__init__(*env, **settings)

@@ -10,7 +10,6 @@ from tfagents_lite.agents.policy_gradient import Metrics, WithCritic
 from tfagents_lite.buffers.feeds import TrajectoryFeed
 from tfagents_lite.buffers.minibatches import over_minibatches, shuffled_minibatches
 from tfagents_lite.configs.algorithms import PPOConfig
-from tfagents_lite.configs.signatures import takes
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.core.tensors import merge_time
 from tfagents_lite.core.transition import Trajectories
@@ -24,8 +23,8 @@ from tfagents_lite.losses.returns import generalized_advantages
 from tfagents_lite.losses.values import squared
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.critics import without
-from tfagents_lite.search.searches import imitating
-from tfagents_lite.training.terms import loss_terms
+from tfagents_lite.training.algorithm import extras_of
+from tfagents_lite.training.extra_losses import loss_terms
 
 _ROLLOUT_SIZE = 2048  # over all environments, unless rollout_steps is set
 
@@ -41,7 +40,7 @@ class Samples(NamedTuple):
     weight: Any
 
 
-class PPO(WithCritic):
+class PPOAlgorithm(WithCritic):
     """PPO with the clipped objective (Schulman et al., 2017), and separate actor and critic.
 
     The old probabilities are computed when learning starts, not kept from acting, and dropout
@@ -53,23 +52,20 @@ class PPO(WithCritic):
 
     config: PPOConfig
 
-    @takes(PPOConfig)
-    def __init__(self, *env: Any, **settings: Any):
-        super().__init__(*env, **settings)
-
     def build(self, networks: NetworkBuilder) -> None:
-        config, extras = self.config, self._build_policy(networks)
+        config = self.config
+        self._build_policy(networks)
         self.actor, self._head = self.policy.network, self.policy.head
-        extras |= self._build_critic(networks)
+        self._build_critic(networks)
         critics_own = without(self.critic.trainable_variables, self.policy.variables)
         self.optimizer = self.make_optimizer(self.policy.trainable_variables + critics_own)
         if config.critic_warmup:
             self.warmup_optimizer = self.make_optimizer(critics_own)
         self._steps = config.rollout_steps or math.ceil(_ROLLOUT_SIZE / config.num_envs)
-        self.feed = TrajectoryFeed.of_rollouts(config, self.spaces, self._steps, extras)
+        self.feed = TrajectoryFeed.of_rollouts(config, self.spaces, self._steps, extras_of(self))
 
     def learn(self, batch: Trajectories) -> Metrics:
-        samples = self.appraise(batch)
+        samples = self.compute_advantages(batch)
 
         def both() -> Metrics:
             metrics = self._run_epochs(samples, self.train_step)
@@ -90,7 +86,7 @@ class PPO(WithCritic):
 
         return over_minibatches(train_step, samples, minibatches, self.metric_names, too_far)
 
-    def appraise(self, rollout: Trajectories) -> Samples:
+    def compute_advantages(self, rollout: Trajectories) -> Samples:
         """Attach advantages, value targets and the present policy's probabilities."""
         steps = merge_time(rollout)
         value, next_value = (
@@ -119,7 +115,7 @@ class PPO(WithCritic):
             log_prob = distribution.log_prob(batch.action)
             log_ratio = log_prob - batch.log_prob
             surrogate = clipped_surrogate(log_ratio, advantage, config.clip_range)
-            surrogate = imitating(batch.observation, log_prob, surrogate)
+            surrogate = self.actor_losses(batch.observation, log_prob, surrogate)
             surrogate += config.bounds_weight * self._head.overshoot(distribution)
             actor_loss = weighted_mean(surrogate, weight) + self.policy.penalty()
             entropy = weighted_mean(distribution.entropy(), weight)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfagents_lite.agents.agent import Agent
 from tfagents_lite.agents.q_learning import QLearning
 from tfagents_lite.buffers.feeds import TrajectoryFeed
 from tfagents_lite.buffers.minibatches import over_minibatches, shuffled_minibatches
@@ -18,7 +19,8 @@ from tfagents_lite.losses.values import best_value, select, squared
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.heads import greedy_head
 from tfagents_lite.policies.policy import Policy
-from tfagents_lite.training.terms import loss_terms
+from tfagents_lite.training.algorithm import extras_of
+from tfagents_lite.training.extra_losses import loss_terms
 
 _ROLLOUT_SIZE = 1024  # over all environments, unless rollout_steps is set
 
@@ -30,7 +32,7 @@ class Samples(NamedTuple):
     weight: Any
 
 
-class PQN(QLearning):
+class PQNAlgorithm(QLearning):
     """Q(lambda) on fresh rollouts, with no replay and no target network (Gallici et al., 2025).
 
     Layer normalisation keeps that stable. Adam stands in for RAdam, and a time limit is not an end.
@@ -40,10 +42,6 @@ class PQN(QLearning):
 
     config: PQNConfig
 
-    @takes(PQNConfig)
-    def __init__(self, *env: Any, **settings: Any):
-        super().__init__(*env, **settings)
-
     def build(self, networks: NetworkBuilder) -> None:
         config = self.config
         self._head = greedy_head(self.spaces, config.epsilon_end)
@@ -51,7 +49,7 @@ class PQN(QLearning):
         self.policy = Policy(self.encoder, self.network, self._head)
         self.optimizer = self.make_optimizer(self.network.trainable_variables)
         steps = config.rollout_steps or math.ceil(_ROLLOUT_SIZE / config.num_envs)
-        self.feed = TrajectoryFeed.of_rollouts(config, self.spaces, steps)
+        self.feed = TrajectoryFeed.of_rollouts(config, self.spaces, steps, extras_of(self))
 
     def learn(self, batch: Trajectories) -> dict[str, tf.Tensor]:
         config, head, steps = self.config, self._head, merge_time(batch)
@@ -75,3 +73,11 @@ class PQN(QLearning):
             loss += loss_terms(self, batch)
         self.optimizer.minimize(loss, tape)
         return {"loss": loss, "q_value": weighted_mean(value, weight), "epsilon": self._epsilon()}
+
+
+class PQN(PQNAlgorithm, Agent):
+    """Parallelised Q-learning, for a few discrete actions where steps are cheap."""
+
+    @takes(PQNConfig)
+    def __init__(self, *env: Any, **settings: Any):
+        super().__init__(*env, **settings)

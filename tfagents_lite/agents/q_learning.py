@@ -3,16 +3,14 @@
 import tensorflow as tf
 from gymnasium.spaces import Discrete, MultiDiscrete
 
-from tfagents_lite.agents.agent import Agent
-from tfagents_lite.configs.base import shared
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.networks.heads import Greedy
-from tfagents_lite.training.learner import with_chances
+from tfagents_lite.training.algorithm import Algorithm, with_probability
 
 _EXPLORING_SHARE = 0.2  # of the budget, unless epsilon_decay_steps is set
 
 
-class QLearning(Agent):
+class QLearning(Algorithm):
     """A subclass sets `_head`, which chooses among the values."""
 
     action_spaces = (Discrete, MultiDiscrete)
@@ -20,13 +18,11 @@ class QLearning(Agent):
 
     _head: Greedy
 
-    def _chance_of(self, observation: Observation, action: tf.Tensor) -> tf.Tensor | None:
-        if shared(self.config, "noisy"):
-            return None
+    def _probability_of(self, observation: Observation, action: tf.Tensor) -> tf.Tensor | None:
         values, legal = self._exploring_values(observation), self.policy.legal(observation)
-        return self._head.chance_of(action, values, legal, self._exploring_rate())
+        return self._head.probability_of(action, values, legal, self._exploring_rate())
 
-    @with_chances(_chance_of)
+    @with_probability(lambda self, *given: self._probability_of(*given))
     def explore(self, observation: Observation) -> tf.Tensor:
         values, legal = self._exploring_values(observation), self.policy.legal(observation)
         seed = self.clock.step_seed("explore")

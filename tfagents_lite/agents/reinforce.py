@@ -1,13 +1,10 @@
 """Policy gradients on the Monte-Carlo returns of whole episodes, without and with a critic."""
 
-from typing import Any
-
 import tensorflow as tf
 
 from tfagents_lite.agents.policy_gradient import Metrics, PolicyGradient, WithCritic
 from tfagents_lite.buffers.feeds import TrajectoryFeed
 from tfagents_lite.configs.algorithms import ActorCriticConfig, ReinforceConfig
-from tfagents_lite.configs.signatures import takes
 from tfagents_lite.core.tensors import merge_time
 from tfagents_lite.core.transition import Trajectories
 from tfagents_lite.losses.policies import policy_gradient, standardized, weighted_mean
@@ -15,19 +12,19 @@ from tfagents_lite.losses.returns import monte_carlo_returns
 from tfagents_lite.losses.values import huber
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.critics import without
-from tfagents_lite.search.searches import imitating
-from tfagents_lite.training.learner import run_of
-from tfagents_lite.training.terms import loss_terms
+from tfagents_lite.training.algorithm import context_of, extras_of
+from tfagents_lite.training.extra_losses import loss_terms
 
 
 class _MonteCarlo(PolicyGradient):
     def build(self, networks: NetworkBuilder) -> None:
-        config, extras = self.config, self._build_policy(networks)
+        config = self.config
+        self._build_policy(networks)
         self.optimizer = self.make_optimizer(self.policy.trainable_variables)
-        limit = run_of(self).stage.max_episode_steps
+        limit = context_of(self).time_limit
         longest = min(config.trajectory_steps, limit or config.trajectory_steps)
         self.feed = TrajectoryFeed.of_episodes(
-            config, self.spaces, config.batch_size, longest, extras
+            config, self.spaces, config.batch_size, longest, extras_of(self)
         )
 
     def _improve_actor(self, batch: Trajectories, advantage: tf.Tensor) -> Metrics:
@@ -38,7 +35,9 @@ class _MonteCarlo(PolicyGradient):
             scores = policy.unroll(steps.observation, batch.reward.shape[0], training=True)
             distribution = policy.head.distribution(scores, policy.legal(steps.observation))
             log_prob = distribution.log_prob(steps.action)
-            losses = imitating(steps.observation, log_prob, policy_gradient(log_prob, advantage))
+            losses = self.actor_losses(
+                steps.observation, log_prob, policy_gradient(log_prob, advantage)
+            )
             losses += config.bounds_weight * policy.head.overshoot(distribution)
             actor_loss = weighted_mean(losses, steps.weight) + policy.penalty()
             entropy = weighted_mean(distribution.entropy(), steps.weight)
@@ -47,7 +46,7 @@ class _MonteCarlo(PolicyGradient):
         return {"actor_loss": actor_loss, "entropy": entropy}
 
 
-class Reinforce(_MonteCarlo):
+class ReinforceAlgorithm(_MonteCarlo):
     """REINFORCE (Williams, 1992). With no critic, a truncated episode's return stops there."""
 
     config_class = ReinforceConfig
@@ -55,26 +54,18 @@ class Reinforce(_MonteCarlo):
 
     config: ReinforceConfig
 
-    @takes(ReinforceConfig)
-    def __init__(self, *env: Any, **settings: Any):
-        super().__init__(*env, **settings)
-
     def train_step(self, batch: Trajectories) -> Metrics:
         returns = monte_carlo_returns(batch.reward, batch.discount, batch.continues, 0.0)
         return self._improve_actor(batch, merge_time(returns))
 
 
-class ActorCritic(_MonteCarlo, WithCritic):
+class ActorCriticAlgorithm(_MonteCarlo, WithCritic):
     """REINFORCE with a learned baseline, which also values what follows a truncated episode."""
 
     config_class = ActorCriticConfig
     metric_names = ("actor_loss", "entropy", "critic_loss")
 
     config: ActorCriticConfig
-
-    @takes(ActorCriticConfig)
-    def __init__(self, *env: Any, **settings: Any):
-        super().__init__(*env, **settings)
 
     def build(self, networks: NetworkBuilder) -> None:
         super().build(networks)

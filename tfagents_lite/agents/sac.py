@@ -5,71 +5,56 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from gymnasium.spaces import Box
 
 from tfagents_lite.agents.agent import Agent
-from tfagents_lite.buffers.feeds import ReplayFeed
+from tfagents_lite.agents.twin_critics import TwinCritics
 from tfagents_lite.configs.algorithms import SACConfig
-from tfagents_lite.configs.base import shared
 from tfagents_lite.configs.signatures import takes
-from tfagents_lite.core.actions import require_bounded
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.core.state import stored_as
+from tfagents_lite.core.tensors import total
 from tfagents_lite.core.transition import Batch, Transition
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.distributions import SquashedGaussian
 from tfagents_lite.policies.exploration import ActionNoise, uniform_while
 from tfagents_lite.policies.policy import Policy
-from tfagents_lite.training.bootstrapping import BootstrappedCritics
-from tfagents_lite.training.replays import replay_of
-from tfagents_lite.training.terms import loss_terms
+from tfagents_lite.training.extra_losses import loss_terms
 
 _LAST_ENTROPY = -3.0  # for each number in an action: a Gaussian's with a deviation of 0.012
 _FOLLOWING_RATE = 3e-3  # of the temperature, which must keep up with a target that falls
 
 
-class SAC(Agent):
+class SACAlgorithm(TwinCritics):
     """SAC with a learned temperature (Haarnoja et al., 2018).
 
     With n-step returns, only the entropy at the end of the window is counted.
     """
 
     config_class = SACConfig
-    action_spaces = (Box,)
     metric_names = ("critic_loss", "q_value", "actor_loss", "entropy", "temperature")
 
     config: SACConfig
-    feed: ReplayFeed
-    _noise: ActionNoise = stored_as("_noise")
-
-    @takes(SACConfig)
-    def __init__(self, *env: Any, **settings: Any):
-        super().__init__(*env, **settings)
+    _noise: ActionNoise | None = stored_as("_noise")
 
     def build(self, networks: NetworkBuilder) -> None:
         config = self.config
-        require_bounded("SAC", self.spaces.action)
         self._head = SquashedGaussian(self.spaces)
-        self.actor = networks.actor(self._head.size)
+        self._build_networks(networks, "SAC", self._head.size)
         self.policy = Policy(self.encoder, self.actor, self._head)
-        self.critics = BootstrappedCritics(self, networks)
-        self._valuing = self.critics.valuing()
-        self.optimizer = self.make_optimizer(self.critics.unshared(self.actor))
 
         self.log_temperature = keras.Variable(math.log(config.temperature), dtype="float32")
         self._fixed_entropy = config.target_entropy
-        if self._fixed_entropy is None and shared(config, "entropy_per_action") is not None:
-            self._fixed_entropy = shared(config, "entropy_per_action") * self.spaces.action_size
+        if self._fixed_entropy is None and config.entropy_per_action is not None:
+            self._fixed_entropy = config.entropy_per_action * self.spaces.action_size
         rate = _FOLLOWING_RATE if self._fixed_entropy is None else None
         self.temperature_optimizer = self.make_optimizer([self.log_temperature], rate)
-        if shared(config, "noise") == "ou":
-            shape = (config.num_envs, self.spaces.action_size)
-            self._noise = ActionNoise(shape, 1.0, shared(config, "noise_memory"))
-        self.feed = replay_of(self)
+        shape = (config.num_envs, self.spaces.action_size)
+        self._noise = ActionNoise(shape, 1.0, config.noise_memory) if config.noise == "ou" else None
+        self.feed = self.make_replay()
 
     def explore(self, observation: Observation) -> tf.Tensor:
         warming_up, clock = self.feed.warming_up(), self.clock
-        if not hasattr(self, "_noise"):
+        if self._noise is None:
             action = super().explore(observation)
             return uniform_while(warming_up, action, clock.step_seed("warm-up"))
         noise = self._noise.draw(clock.step_seed("explore"))
@@ -78,25 +63,36 @@ class SAC(Agent):
 
     def observe(self, transition: Transition) -> None:
         super().observe(transition)
-        if hasattr(self, "_noise"):
+        if self._noise:
             self._noise.after_step(transition.terminated | transition.truncated)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         features, next_features = map(self.encoder, (batch.observation, batch.next_observation))
-        temperature = tf.exp(self.log_temperature.value)
+        critics, temperature = self.critics, tf.exp(self.log_temperature.value)
 
         next_action, next_log_prob = self._head.sample_with_log_prob(
             self.actor(next_features), self.clock.update_seed("next action")
         )
-        now, then = [*features, batch.action], [*next_features, next_action]
-        error, metrics = self.critics.learn(batch, now, then, -temperature * next_log_prob)
-        self.critics.move_target()
+        bonus = -temperature * next_log_prob
+        critics.note_terminations(batch)
+        with tf.GradientTape() as tape:
+            outputs, later = critics.now_and_later(
+                [*features, batch.action], [*next_features, next_action]
+            )
+            losses, target = critics.returns.loss(batch, outputs, later, bonus, critics.pessimistic)
+            critic_loss = tf.reduce_mean(batch.weight * tf.reduce_sum(losses, axis=1))
+            critic_loss += total(critics.network.losses) + loss_terms(self, batch, "critic")
+        critics.optimizer.minimize(critic_loss, tape)
+        values = critics.returns.means(outputs)
+        error = tf.reduce_mean(tf.abs(target[:, None] - values), axis=1)
         self.feed.buffer.update_priorities(batch.index, error)
+        metrics = {"critic_loss": critic_loss, "q_value": tf.reduce_mean(values)}
+        critics.move_target()
 
         def improve() -> list[tf.Tensor]:
             return self._improve_actor(batch, features, temperature)
 
-        if (delay := shared(self.config, "policy_delay")) == 1:
+        if (delay := self.config.policy_delay) == 1:
             actor_loss, entropy = improve()
         else:  # scaled up, so that the logged means are those of the actor's own turns
             turn = (self.clock.updates + 1) % delay == 0
@@ -128,3 +124,11 @@ class SAC(Agent):
         if self._fixed_entropy is not None:
             return self._fixed_entropy
         return _LAST_ENTROPY * self.spaces.action_size * tf.square(self.clock.budget.annealed)
+
+
+class SAC(SACAlgorithm, Agent):
+    """Soft actor-critic, for bounded continuous actions where steps are costly."""
+
+    @takes(SACConfig)
+    def __init__(self, *env: Any, **settings: Any):
+        super().__init__(*env, **settings)

@@ -3,56 +3,42 @@
 from typing import Any
 
 import tensorflow as tf
-from gymnasium.spaces import Box
 
 from tfagents_lite.agents.agent import Agent
-from tfagents_lite.buffers.feeds import ReplayFeed
+from tfagents_lite.agents.twin_critics import TwinCritics
 from tfagents_lite.configs.algorithms import TD3Config
-from tfagents_lite.configs.base import shared
 from tfagents_lite.configs.signatures import takes
-from tfagents_lite.core.actions import require_bounded
 from tfagents_lite.core.spaces import Observation
+from tfagents_lite.core.tensors import total
 from tfagents_lite.core.transition import Batch, Transition
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.heads import Squashed
 from tfagents_lite.networks.target import TargetNetwork
 from tfagents_lite.policies.exploration import ActionNoise, uniform_while
 from tfagents_lite.policies.policy import Policy
-from tfagents_lite.training.bootstrapping import BootstrappedCritics
-from tfagents_lite.training.replays import replay_of
-from tfagents_lite.training.terms import loss_terms
+from tfagents_lite.training.extra_losses import loss_terms
 
 
-class TD3(Agent):
+class TD3Algorithm(TwinCritics):
     """TD3 (Fujimoto et al., 2018), which may also explore with Ornstein-Uhlenbeck noise.
 
     With `bc_weight`, and so by default on a log, it is TD3+BC (Fujimoto and Gu, 2021).
     """
 
     config_class = TD3Config
-    action_spaces = (Box,)
     metric_names = ("critic_loss", "q_value")
 
     config: TD3Config
-    feed: ReplayFeed
-
-    @takes(TD3Config)
-    def __init__(self, *env: Any, **settings: Any):
-        super().__init__(*env, **settings)
 
     def build(self, networks: NetworkBuilder) -> None:
         config, size = self.config, self.spaces.action_size
-        require_bounded("TD3", self.spaces.action)
-        self.actor = networks.actor(size)
+        self._build_networks(networks, "TD3", size)
         self.target_actor = TargetNetwork(self.actor)
         self.policy = Policy(self.encoder, self.actor, Squashed(self.spaces, config.noise_std))
-        self.critics = BootstrappedCritics(self, networks)
-        self._valuing = self.critics.valuing()
-        self.optimizer = self.make_optimizer(self.critics.unshared(self.actor))
 
         memory = config.noise_memory if config.noise == "ou" else 0
         self.noise = ActionNoise((config.num_envs, size), config.noise_std, memory)
-        self.feed = replay_of(self)
+        self.feed = self.make_replay()
 
     def explore(self, observation: Observation) -> tf.Tensor:
         action = tf.tanh(self.policy.scores(observation))
@@ -66,9 +52,20 @@ class TD3(Agent):
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         features, next_features = map(self.encoder, (batch.observation, batch.next_observation))
 
-        now, then = [*features, batch.action], [*next_features, self.target_action(next_features)]
-        error, metrics = self.critics.learn(batch, now, then)
+        critics, next_action = self.critics, self.target_action(next_features)
+        critics.note_terminations(batch)
+        with tf.GradientTape() as tape:
+            outputs, later = critics.now_and_later(
+                [*features, batch.action], [*next_features, next_action]
+            )
+            losses, target = critics.returns.loss(batch, outputs, later, 0.0, critics.pessimistic)
+            critic_loss = tf.reduce_mean(batch.weight * tf.reduce_sum(losses, axis=1))
+            critic_loss += total(critics.network.losses) + loss_terms(self, batch, "critic")
+        critics.optimizer.minimize(critic_loss, tape)
+        values = critics.returns.means(outputs)
+        error = tf.reduce_mean(tf.abs(target[:, None] - values), axis=1)
         self.feed.buffer.update_priorities(batch.index, error)
+        metrics = {"critic_loss": critic_loss, "q_value": tf.reduce_mean(values)}
 
         actors_turn = (self.clock.updates + 1) % self.config.policy_delay == 0
         tf.cond(actors_turn, lambda: self._improve_actor(batch, features), lambda: None)
@@ -92,9 +89,17 @@ class TD3(Agent):
         self.critics.move_target()
 
     def _actor_loss(self, value: tf.Tensor, action: tf.Tensor, batch: Batch) -> tf.Tensor:
-        if not (weight := shared(self.config, "bc_weight")):
+        if not (weight := self.config.bc_weight):
             return -tf.reduce_mean(value)
         size = tf.stop_gradient(tf.reduce_mean(tf.abs(value))) + 1e-8
         return (
             weight * tf.reduce_mean(tf.square(action - batch.action)) - tf.reduce_mean(value) / size
         )
+
+
+class TD3(TD3Algorithm, Agent):
+    """TD3, for bounded continuous actions. On a log it is TD3+BC."""
+
+    @takes(TD3Config)
+    def __init__(self, *env: Any, **settings: Any):
+        super().__init__(*env, **settings)

@@ -12,13 +12,15 @@ from tfagents_lite.buffers.episodes import EpisodeBuffer
 from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
 from tfagents_lite.buffers.replay import ReplayBuffer
 from tfagents_lite.buffers.rollouts import RolloutBuffer
-from tfagents_lite.configs.base import Config, ReplayConfig, shared
+from tfagents_lite.configs.base import Config, ReplayConfig
+from tfagents_lite.configs.groups import EnvironmentSettings
 from tfagents_lite.core import state
 from tfagents_lite.core.clock import Clock
 from tfagents_lite.core.memory import require_memory
 from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.core.tensors import counter
 from tfagents_lite.core.transition import Batch, Trajectories, Transition, as_entries
+from tfagents_lite.errors import InputError
 
 Extras = Mapping[str, tf.TensorSpec]  # each with a first axis of environments
 
@@ -60,11 +62,8 @@ class ReplayFeed:
         self.buffer = _buffer_for(config) if buffer is None else buffer
         if not self.buffer.num_envs:
             images = spaces.pictures if config.env_backend == "gymnasium" else None
-            self.buffer.build(_transition_spec(spaces, extras), config.num_envs, images)
+            self.buffer.build(_transition_spec(config, spaces, extras), config.num_envs, images)
             self.buffer.named = spaces.named
-        if steps := shared(config, "discount_warmup_steps"):
-            start, end = self.buffer.discount**2, self.buffer.discount  # half the horizon, and all
-            self.buffer.discount_schedule = lambda: clock.schedule(start, end, steps)
         self._delay = counter()  # steps spent on refilling replay that a checkpoint did not hold
 
     def add(self, transition: Transition) -> None:
@@ -128,7 +127,7 @@ class TrajectoryFeed:
     ) -> Self:
         """Each batch is the next `steps` steps of every environment."""
         require_room(steps * config.num_envs, "rollout_steps or num_envs", config, spaces)
-        buffer = RolloutBuffer(_transition_spec(spaces, extras), config.num_envs, steps)
+        buffer = RolloutBuffer(_transition_spec(config, spaces, extras), config.num_envs, steps)
         return cls(buffer, config.discount)
 
     @classmethod
@@ -137,7 +136,9 @@ class TrajectoryFeed:
     ) -> Self:
         """Each batch is `count` whole episodes, padded to `longest` steps."""
         require_room(count * longest, "batch_size or trajectory_steps", config, spaces)
-        buffer = EpisodeBuffer(_transition_spec(spaces, extras), config.num_envs, count, longest)
+        buffer = EpisodeBuffer(
+            _transition_spec(config, spaces, extras), config.num_envs, count, longest
+        )
         return cls(buffer, config.discount)
 
     def add(self, transition: Transition) -> None:
@@ -182,8 +183,13 @@ def require_room(rows: int, settings: str, config: Config, spaces: Spaces) -> No
     require_memory(size, settings, f"Updates on {rows:,} steps at once")
 
 
-def _transition_spec(spaces: Spaces, extras: Extras | None) -> Transition:
+def _transition_spec(
+    config: EnvironmentSettings, spaces: Spaces, extras: Extras | None
+) -> Transition:
     """The shapes and dtypes of the transitions that the loop makes."""
     reward, flag = tf.TensorSpec([None], tf.float32), tf.TensorSpec([None], tf.bool)
-    observation = spaces.inputs | spaces.history | as_entries(extras or {})
+    stored, others = as_entries(dict.fromkeys(config.store_info, reward)), as_entries(extras or {})
+    for name in stored.keys() & (spaces.history | others):
+        raise InputError(f"store_info names {name[1:]}, a column that this agent has. Rename it.")
+    observation = spaces.inputs | spaces.history | stored | others
     return Transition(observation, spaces.agent_action, reward, observation, flag, flag, flag)

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfagents_lite.buffers.feeds import ReplayFeed
+from tfagents_lite.buffers.feeds import Extras, ReplayFeed
 from tfagents_lite.configs.base import ReplayConfig
 from tfagents_lite.core import seeds, state
 from tfagents_lite.core.clock import Clock
@@ -32,8 +32,16 @@ class HindsightFeed(ReplayFeed):
 
     calls_python = True
 
-    def __init__(self, config: ReplayConfig, spaces: Spaces, clock: Clock, judge: Judge):
-        super().__init__(config, spaces, clock, extras={"episode": tf.TensorSpec([None], tf.int64)})
+    def __init__(
+        self,
+        config: ReplayConfig,
+        spaces: Spaces,
+        clock: Clock,
+        judge: Judge,
+        extras: Extras | None = None,
+    ):
+        extras = {**(extras or {}), "episode": tf.TensorSpec([None], tf.int64)}
+        super().__init__(config, spaces, clock, extras=extras)
         self._judge = judge
         # Numbered so that no two episodes in replay share a place among the last slots.
         self._episodes = tf.Variable(tf.range(config.num_envs, dtype=tf.int64), trainable=False)

@@ -7,7 +7,6 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lite.buffers.feeds import ReplayFeed, require_room
-from tfagents_lite.configs.base import shared
 from tfagents_lite.configs.offline import OfflineConfig
 from tfagents_lite.core import state
 from tfagents_lite.core.clock import Clock
@@ -132,6 +131,7 @@ class MixedFeed(ReplayFeed):
 
     def __init__(self, config: OfflineConfig, spaces: Spaces, clock: Clock, log: Log):
         super().__init__(config, spaces, clock)
+        self._share = config.log_share
         self._log, self._counts = log, {"added": counter(), "drawn": counter()}
 
     def add(self, transition: Transition) -> None:
@@ -149,7 +149,7 @@ class MixedFeed(ReplayFeed):
     def next_batch(self) -> Batch:
         size, own = self._config.batch_size, super().next_batch()
         self._counts["drawn"].assign_add(tf.cast(self.due(), tf.int64))
-        most = round(size * (1 - shared(self._config, "log_share")))
+        most = round(size * (1 - self._share))
         count = tf.minimum(-(-self.buffer.size // _ROWS_A_DRAW), most)
         logged = self._log.sample(size, self._clock.update_seed("log"))
         return where_rows(tf.range(size, dtype=tf.int64) < count, own, logged)

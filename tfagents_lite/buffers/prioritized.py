@@ -5,13 +5,13 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfagents_lite.backend.graphs import repeat_while
 from tfagents_lite.buffers.replay import ReplayBuffer
 from tfagents_lite.buffers.sum_tree import SumTree
 from tfagents_lite.buffers.table import read
 from tfagents_lite.core import state
 from tfagents_lite.core.tensors import counter
 from tfagents_lite.core.transition import Batch, Transition
-from tfagents_lite.xla.graphs import repeat_while
 
 _SMALLEST_BLOCK = 16
 

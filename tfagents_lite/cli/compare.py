@@ -7,7 +7,7 @@ from typing import Any
 
 from tfagents_lite.cli import process
 from tfagents_lite.cli.flags import Parser
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.errors import InputError
 
 PLOT = "comparison.png"
@@ -17,7 +17,7 @@ def run(arguments: Sequence[str]) -> None:
     options = _parser().read(arguments)
     folders = options["folders"]
     out = options.get("out", folders[0] / PLOT if len(folders) == 1 else Path(PLOT))
-    storage.require_figure_path(out)
+    files.require_figure_path(out)
     with process.json_output(options.get("json", False)) as result:
         if "episodes" in options:
             process.start_tensorflow(threads=1)
@@ -38,7 +38,7 @@ def report(folders: Sequence[Path], out: Path, episodes: Any = None) -> dict[str
             label = plots.shortened(row.configuration) + ("" if row.finished else " (unfinished)")
             print(f"{row.iqm:>10.5g}  {interval:<21}{row.runs:>5}{row.steps:>12,}  {label}")
     try:
-        storage.save_figure(plots.comparison_figure(table, comparison.curves_of(found)), out)
+        files.save_figure(plots.comparison_figure(table, comparison.curves_of(found)), out)
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}. Give --out.") from None
     process.log.info("The learning curves are in %s", out)

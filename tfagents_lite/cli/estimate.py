@@ -22,9 +22,9 @@ def run(arguments: Sequence[str]) -> None:
 
     with process.json_output(as_json) as result:
         process.start_tensorflow(threads=1)
+        from tfagents_lite.agents.loading.policies import stored_policy
         from tfagents_lite.estimates.estimate import estimate
         from tfagents_lite.export.saved_model import open_policy
-        from tfagents_lite.loading.policies import stored_policy
 
         policy = name
         if folder.is_dir():

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from tfagents_lite.cli import process
 from tfagents_lite.cli.flags import Parser
+from tfagents_lite.configs.actors import SearchSettings, read_threshold
 from tfagents_lite.configs.base import Config
-from tfagents_lite.configs.finetuning import FineTuningConfig
 from tfagents_lite.configs.settings import read_count, read_settings, settings_of
 from tfagents_lite.envs.reports import SUCCESS, column_for
 from tfagents_lite.errors import InputError
@@ -31,7 +31,10 @@ def run(arguments: Sequence[str]) -> None:
     given: dict[str, Any] = {
         name: options.pop(name) for name in ("search", "simulations") if name in options
     }
-    search = read_settings(FineTuningConfig, given)
+    search: dict[str, Any] = (
+        {"search": read_threshold(given.pop("search"))} if "search" in given else {}
+    )
+    search |= read_settings(SearchSettings, given)
     if "simulations" in search and "search" not in search:
         raise InputError("--simulations needs --search, such as --search 0.9.")
     if search and snapshot is not None:
@@ -47,10 +50,15 @@ def run(arguments: Sequence[str]) -> None:
 
     with process.json_output(as_json) as result:
         process.start_tensorflow(threads=1)
-        from tfagents_lite.loading.playback import evaluate_stored
+        from tfagents_lite.agents.loading.playback import evaluate_stored
 
+        policy = None
+        if snapshot is not None:
+            from tfagents_lite.applications.energy.snapshots import policy_at
+
+            policy = policy_at(folder, snapshot)
         evaluation, ledger = evaluate_stored(
-            folder, episodes, seed, env, settings, video=video, snapshot=snapshot, **search
+            folder, episodes, seed, env, settings, video=video, policy=policy, **search
         )
         result |= {
             "episodes": evaluation.episodes,

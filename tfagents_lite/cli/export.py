@@ -26,8 +26,8 @@ def run(arguments: Sequence[str]) -> None:
 
     with process.json_output(options.get("json", False)) as result:
         process.start_tensorflow(threads=1)
+        from tfagents_lite.agents.loading.policies import stored_policy
         from tfagents_lite.export import formats
-        from tfagents_lite.loading.policies import stored_policy
 
         with stored_policy(folder, "Exporting") as source, process.without_noise():
             try:

@@ -62,7 +62,7 @@ class Parser(argparse.ArgumentParser):
             word = unknown[0].partition("=")[0]
             if not word.startswith("-"):
                 raise InputError(f"The argument {unknown[0]} belongs to no flag. See --help.")
-            remedy = suggest(word, self._option_string_actions) or " See --help."
+            remedy = suggest(word, _BARE_FLAG.findall(self.format_help())) or " See --help."
             raise UnknownFlag(f"There is no flag {word}.{remedy}")
         return _with_env_args(vars(given))
 

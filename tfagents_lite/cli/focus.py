@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfagents_lite.applications.focus.config import FocusSettings
 from tfagents_lite.cli import process
 from tfagents_lite.cli.flags import Parser
 from tfagents_lite.configs.settings import read_count, read_settings, settings_of
-from tfagents_lite.configs.tasks import FocusSettings
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.errors import InputError
-from tfagents_lite.runs import run_folder
+from tfagents_lite.storage import run_folder
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -23,7 +23,7 @@ def run(arguments: Sequence[str]) -> None:
     columns = [name for given in options.pop("columns", ()) for name in given.split(",")] or None
     settings = FocusSettings(**read_settings(FocusSettings, options))
 
-    from tfagents_lite.tasks.focus import cells, results
+    from tfagents_lite.applications.focus import cells, results
 
     if out:
         _require_writable(out, [out / name for name in results.FILES], file, overwrite)
@@ -38,7 +38,7 @@ def run(arguments: Sequence[str]) -> None:
 
     with process.json_output(as_json) as result:
         process.start_tensorflow(threads=1)
-        from tfagents_lite.tasks.focus.estimator import BranchFocus
+        from tfagents_lite.applications.focus.estimator import BranchFocus
 
         model = BranchFocus(**vars(settings), root=found.root, random_state=seed)
         model.set_params(dimensions=len(found.names)).fit(found.coordinates).set_params(root=root)
@@ -51,7 +51,7 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _require_writable(out: Path, targets: list[Path], file: Path | None, overwrite: bool) -> None:
-    storage.require_folder(out)
+    files.require_folder(out)
     for target in filter(Path.exists, targets):
         if file and file.exists() and target.samefile(file):
             raise InputError(f"The results would replace the input {file}. Choose another --out.")

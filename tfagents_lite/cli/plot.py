@@ -5,17 +5,17 @@ from pathlib import Path
 
 from tfagents_lite.cli import process
 from tfagents_lite.cli.flags import Parser
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.errors import InputError
-from tfagents_lite.runs import run_folder
-from tfagents_lite.runs.curve import draw_curve
+from tfagents_lite.storage import run_folder
+from tfagents_lite.storage.curve import draw_curve
 
 
 def run(arguments: Sequence[str]) -> None:
     options = _parser().read(arguments)
     folder = options["folder"]
     out = options.get("out", folder / run_folder.CURVE)
-    storage.require_figure_path(out)
+    files.require_figure_path(out)
     if not (folder / run_folder.CONFIG).exists() and any(folder.glob(f"**/{run_folder.METRICS}")):
         raise InputError(f"{folder} is not one run. tfagents-lite compare draws several.")
     run_folder.read_config(folder)

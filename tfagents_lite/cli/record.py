@@ -36,8 +36,8 @@ def run(arguments: Sequence[str]) -> None:
 
     with process.json_output(as_json) as result:
         process.start_tensorflow(threads=1)
+        from tfagents_lite.agents.loading import playback, policies
         from tfagents_lite.data.recording import record
-        from tfagents_lite.loading import playback, policies
 
         policy: Any = name if stored or name == "expert" else import_object(name)
         if stored:

@@ -13,7 +13,7 @@ from tfagents_lite.configs.settings import read_count, read_settings, settings_o
 from tfagents_lite.errors import InputError, TrainingError
 from tfagents_lite.experiments import variation
 from tfagents_lite.experiments.journal import TABLE
-from tfagents_lite.experiments.parcels import Parcel
+from tfagents_lite.experiments.pickled import Pickled
 from tfagents_lite.experiments.runners import LocalRunner, RayRunner, Runner
 from tfagents_lite.experiments.sweep import Needs, Plan, Sweep
 
@@ -87,7 +87,7 @@ def _plan(agent: str, options: dict[str, Any]) -> Plan:
         options["env"] = train.in_earlier_task(Path(options["init"]), options)["env"]
     envs = options.pop("env", default_env(agent))
     envs = envs if isinstance(envs, list) else [envs]
-    envs = list(dict.fromkeys(env if isinstance(env, Parcel) else str(env) for env in envs))
+    envs = list(dict.fromkeys(env if isinstance(env, Pickled) else str(env) for env in envs))
     if not envs:
         raise InputError("env is an empty list. Name at least one environment.")
 
@@ -105,7 +105,7 @@ def _plan(agent: str, options: dict[str, Any]) -> Plan:
 
 
 def _is_parcel(options: dict[str, Any], name: str) -> bool:
-    return isinstance(options.get(name), Parcel)
+    return isinstance(options.get(name), Pickled)
 
 
 def _needs(agent: str, options: dict[str, Any]) -> Needs:

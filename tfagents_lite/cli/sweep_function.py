@@ -24,9 +24,9 @@ from tfagents_lite.cli import sweep as command
 from tfagents_lite.cli.train_flags import agent_name
 from tfagents_lite.configs import literals, registry
 from tfagents_lite.configs.settings import values_as_json
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.errors import InputError, TrainingError
-from tfagents_lite.experiments.parcels import Definitions, Parcel
+from tfagents_lite.experiments.pickled import Definitions, Pickled
 from tfagents_lite.experiments.runs import Folder
 
 if TYPE_CHECKING:
@@ -73,9 +73,9 @@ def sweep(
     given = {"seeds": seeds, "grid": grid, "space": space, "candidates": candidates, "jobs": jobs}
     options |= {key: _with_lists(value) for key, value in given.items() if value is not None}
     if own and (name.startswith("__main__:") or "<" in name):  # to notice a change to its code
-        options["agent"] = Parcel.of(own, "The agent's class")
+        options["agent"] = Pickled.of(own, "The agent's class")
     definitions = Definitions(None if name in registry.AGENTS else own, settings.values())
-    options["definitions"] = Parcel.of(definitions, "The agent's class, or a registered id,")
+    options["definitions"] = Pickled.of(definitions, "The agent's class, or a registered id,")
     return _in_own_process((name, options, Path(out), overwrite), verbose=verbose)
 
 
@@ -83,7 +83,7 @@ def _sendable(value: object, what: str) -> object:
     with contextlib.suppress(TypeError):
         literals.to_json(value)
         return value
-    return Parcel.of(value, what)
+    return Pickled.of(value, what)
 
 
 def _with_lists(value: Any) -> Any:
@@ -162,5 +162,5 @@ def _conduct(agent: str, options: dict[str, Any], out: Path, overwrite: bool) ->
     with process.without_noise():
         table = comparison.scores_of(found, None)
     figure = plots.comparison_figure(table, comparison.curves_of(found))
-    storage.save_figure(figure, out / compare.PLOT)
+    files.save_figure(figure, out / compare.PLOT)
     return table

@@ -16,14 +16,20 @@ from tfagents_lite.cli.flags import Parser, UnknownFlag
 from tfagents_lite.cli.process import log
 from tfagents_lite.cli.train_flags import add_run_flags, default_env, read_options
 from tfagents_lite.configs import presets, registry
-from tfagents_lite.configs.base import Config, shared, shares
+from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.games import RANDOM
-from tfagents_lite.configs.offline import carried_on, names_a_log
+from tfagents_lite.configs.offline import (
+    LogConfig,
+    OfflineConfig,
+    carried_on,
+    learns_from_log,
+    names_a_log,
+)
 from tfagents_lite.configs.pixels import GRID_CNNS
 from tfagents_lite.configs.settings import Setting, read_count, read_settings
 from tfagents_lite.envs.games.conventions import is_game
 from tfagents_lite.errors import InputError
-from tfagents_lite.runs import run_folder
+from tfagents_lite.storage import run_folder
 
 if TYPE_CHECKING:  # it imports TensorFlow, which must wait until the flags are checked
     from tfagents_lite.agents.agent import Agent
@@ -111,7 +117,7 @@ def check(agent_name: str, options: dict[str, Any]) -> Checked:
     init = options.get("init")
     settings = in_earlier_task(Path(init), options) if init else dict(options)
     config_class, named = registry.config_class(agent_name), settings.pop("env", None)
-    has_log = shares(config_class, "data") and any(map(settings.get, ("data", "demos")))
+    has_log = issubclass(config_class, LogConfig) and any(map(settings.get, ("data", "demos")))
     env = None if has_log and named is None else str(named or default_env(agent_name))
     wanted, threads = settings.pop("preset", presets.AUTO), settings.pop("threads", None)
     built_in = agent_name in registry.AGENTS
@@ -125,7 +131,7 @@ def check(agent_name: str, options: dict[str, Any]) -> Checked:
     env_id = "" if from_log else lookup.preset_id(target, arguments or {})
     preset = presets.choose_preset(family, env_id, str(wanted) if wanted else None)
     config = presets.resolve(config_class, family, preset, settings)
-    config = making.settled(target, config) if env else config
+    config = making.resolved(target, config) if env else config
     if wanted == presets.AUTO and callable(target):
         preset = preset or presets.AUTO  # what a function makes shows once it is called
     # Whether there are images to stack shows only once the environment is made.
@@ -193,7 +199,7 @@ def resumed(
     process.start_tensorflow(threads, stored.get("onednn"))
     from tfagents_lite.agents.agent import load
     from tfagents_lite.training.goals import aim_at
-    from tfagents_lite.training.learner import run_of
+    from tfagents_lite.training.run import run_of
 
     agent = load(folder, env, custom_objects=classes, **again)
     if agent.env_parameters:
@@ -212,18 +218,21 @@ def resumed(
 def fit(
     agent: "Agent", out: Path | None, *, overwrite: bool = False, callbacks: Sequence[Any] = ()
 ) -> dict[str, Any]:
-    from tfagents_lite.training.learner import run_of
     from tfagents_lite.training.reporting import told_columns
+    from tfagents_lite.training.run import run_of
+    from tfagents_lite.training.trainer import trainer_of
 
     run, config = run_of(agent), agent.config
     description = run.describe()
     name, env = description["agent"], description["env"]
-    run.prepare()  # before there is a folder, since tracing can still refuse the input
+    plan = trainer_of(
+        agent
+    ).prepare()  # before there is a folder, since tracing can still refuse the input
 
-    data = shared(config, "data")
+    data = config.data if learns_from_log(config) else None
     out = out or run_folder.new_numbered(Path("runs"), f"{name}-{env or Path(data or 'None').stem}")
     backend = "compiled" if config.env_backend == "compiled" else "Gymnasium"
-    backend = "PettingZoo" if is_game(run.stage.first_env) else backend
+    backend = "PettingZoo" if is_game(run.env_set.first_env) else backend
     setting = f"{backend} environment"
     if data:
         setting = f"evaluated in {env}" if env else "no environment"
@@ -232,7 +241,7 @@ def fit(
     preset += f", sticky actions {config.sticky_actions:g}" if protocol else ""
     action = f"Resuming from step {agent.steps:,}:" if agent.steps else "Training"
     log.info("%s %s on %s (%s, %s) in %s", action, name, data or env, setting, preset, out)
-    log.info("XLA compiles %s.", run.compiled_part)
+    log.info("XLA compiles %s.", plan.name)
     quoted = shlex.quote(str(out))
     try:
         history = agent.fit(out=out, overwrite=overwrite, callbacks=callbacks)
@@ -242,7 +251,7 @@ def fit(
             log.info("Saved at step %s. Go on with: %s --resume %s", saved, command, quoted)
         raise
     ending = "Stopped early" if run.record.stopped else "Done"
-    figures, ledger = agent.figures(), run.envs.ledger
+    figures, ledger = agent.figures(), run.env_set.ledger
     if ledger and (summary := ledger.summary()):
         log.info("%s", summary)
     if known := [f"{name} {value:.4g}" for name, value in figures.items() if not math.isnan(value)]:
@@ -250,7 +259,11 @@ def fit(
     steps = f"{agent.steps:,}"
     advice = f"Play the policy with: {_called('eval')} {quoted}"
     if data and not env:
-        rows = "the rows held out" if shared(agent.config, "holdout") else "another log"
+        rows = (
+            "the rows held out"
+            if isinstance(config, OfflineConfig) and config.holdout
+            else "another log"
+        )
         advice = f"Judge it on {rows} with: tfagents-lite estimate {quoted} --data LOG"
     log.info("%s after %s steps. %s", ending, steps, advice)
     result = {

@@ -9,10 +9,11 @@ from tfagents_lite.cli import process
 from tfagents_lite.cli.flags import Parser, with_dashes
 from tfagents_lite.configs import presets, registry
 from tfagents_lite.configs.files import read_config_file
-from tfagents_lite.configs.groups import grouped
+from tfagents_lite.configs.help_groups import grouped
 from tfagents_lite.configs.settings import Setting, settings_of
 from tfagents_lite.errors import InputError
-from tfagents_lite.runs import earlier_settings, run_folder
+from tfagents_lite.storage import run_folder
+from tfagents_lite.storage.migrations import earlier_settings
 
 _OWN_KEYS = {"out": str, "preset": str, "no_preset": bool, "overwrite": bool, "json": bool}
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tfagents_lite.cli import process, train, xla_cache
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.errors import InputError, TrainingError, first_line
 from tfagents_lite.experiments.journal import JOURNAL
-from tfagents_lite.experiments.parcels import Parcel
+from tfagents_lite.experiments.pickled import Pickled
 from tfagents_lite.experiments.runners import Outcome, Trial
 from tfagents_lite.experiments.runs import Run
-from tfagents_lite.runs import run_folder
+from tfagents_lite.storage import run_folder
 
 if TYPE_CHECKING:
     from tfagents_lite.agents.agent import Agent
@@ -33,7 +33,7 @@ def run(trial: Trial) -> Outcome:
     np.random.seed()  # or forks would all draw the same numbers from NumPy's global stream
     process.set_up()
     try:
-        with storage.locked(trial.folder, _LOCK_SECONDS):
+        with files.locked(trial.folder, _LOCK_SECONDS):
             pass
         with (trial.folder / LOG).open("a") as log:
             for descriptor in (1, 2):
@@ -83,13 +83,13 @@ def _agent(trial: Trial) -> "Agent":
 
         keras.saving.get_custom_objects().update(definitions.for_keras.open())
         classes = definitions.agents
-        options = {k: v.open() if isinstance(v, Parcel) else v for k, v in options.items()}
+        options = {k: v.open() if isinstance(v, Pickled) else v for k, v in options.items()}
     if begun:
-        objects = [n for n in run_folder.GIVEN_AGAIN if isinstance(trial.options.get(n), Parcel)]
+        objects = [n for n in run_folder.GIVEN_AGAIN if isinstance(trial.options.get(n), Pickled)]
         kept = (*run_folder.RESUMABLE, "env", *objects)
         changes = {name: options[name] for name in kept if name in options}
         return train.resumed(trial.folder, changes, classes)
-    if any(isinstance(value, Parcel) for value in trial.options.values()):
+    if any(isinstance(value, Pickled) for value in trial.options.values()):
         options = {k: v for k, v in options.items() if k not in ("agent", "threads")}
         return process.agent_class(trial.agent)(options.pop("env"), **options)
     return train.new(trial.agent, options)

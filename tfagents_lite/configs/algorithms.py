@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from tfagents_lite.configs.base import Activation, Config, ReplayConfig, shared
-from tfagents_lite.configs.finetuning import ActorConfig, CriticConfig, FineTuningConfig
+from tfagents_lite.configs.actors import ActorConfig, CriticSettings
+from tfagents_lite.configs.base import Config, ReplayConfig
+from tfagents_lite.configs.games import GAME_SETTINGS, POOL_SETTINGS, CentralCriticSettings
+from tfagents_lite.configs.groups import Activation
 from tfagents_lite.configs.offline import Defaults, OfflineConfig
+from tfagents_lite.configs.pixels import ATARI_SETTINGS
 from tfagents_lite.configs.settings import KerasObject, setting
 from tfagents_lite.errors import InputError
 
@@ -24,6 +27,9 @@ _PLAIN_ON_A_LOG: Defaults = {
 class OffPolicyConfig(ReplayConfig):
     """What DQN, SAC and TD3 share."""
 
+    TITLE = "replay"
+    NOT_IN_GAMES = (*Config.NOT_IN_GAMES, "hindsight")
+
     hindsight: bool = setting(False, "Replay steps with goals that were achieved later.")
 
 
@@ -32,6 +38,7 @@ class QLearningConfig(Config):
     """What DQN and PQN share."""
 
     SHAPE = (*Config.SHAPE, "dueling")
+    UNUSED = ("critic_network",)
 
     epsilon_start: float = setting(1.0, "First rate of random actions.", at_least=0, at_most=1)
     epsilon_end: float = setting(0.02, "Last rate of random actions.", at_least=0, at_most=1)
@@ -48,6 +55,7 @@ class DQNConfig(QLearningConfig, OffPolicyConfig, OfflineConfig):
         *(*QLearningConfig.SHAPE, "recurrent", "recurrent_units"),
         *("atoms", "value_range", "quantiles", "noisy"),
     )
+    NOT_ON_A_LOG = (*OfflineConfig.NOT_ON_A_LOG, "hindsight", "recurrent", "atoms")
     SCALED_RANGE = (-10.0, 10.0)  # of the atoms, where there is no value_range
     OFFLINE: ClassVar[Defaults] = {
         **_PLAIN_ON_A_LOG,
@@ -82,7 +90,7 @@ class DQNConfig(QLearningConfig, OffPolicyConfig, OfflineConfig):
         None, "Learn the probabilities of this many returns (C51).", at_least=2, at_most=1_001
     )
     value_range: Sequence[float] | None = setting(
-        None, "The lowest and highest atom; none for -10 and 10, in normalised rewards."
+        None, "The lowest and highest atom; none turns on normalize_rewards, for -10 and 10."
     )
     quantiles: int | None = setting(
         None, "Learn this many quantiles of the return (QR-DQN).", at_least=2, at_most=500
@@ -103,17 +111,16 @@ class DQNConfig(QLearningConfig, OffPolicyConfig, OfflineConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        atoms, bounds = shared(self, "atoms"), shared(self, "value_range")
-        if atoms and shared(self, "quantiles"):
+        atoms, bounds = self.atoms, self.value_range
+        if atoms and self.quantiles:
             raise InputError("Give atoms or quantiles, not both. Set the other to none.")
         if bounds is not None and not (len(bounds) == 2 and bounds[0] < bounds[1]):
             raise InputError(f"value_range must be a lowest and a highest return, got {bounds}.")
-        if self.normalize_rewards is None:
-            in_their_units = bounds or (shared(self, "munchausen") and not atoms)
-            object.__setattr__(self, "normalize_rewards", not in_their_units)
-        if atoms and not (bounds or self.normalize_rewards):
-            raise InputError("atoms needs a value_range, or else normalize_rewards. Give one.")
-        if shared(self, "recurrent"):
+        if atoms and not bounds:
+            object.__setattr__(self, "normalize_rewards", True)
+        elif self.normalize_rewards is None:
+            object.__setattr__(self, "normalize_rewards", not (bounds or self.munchausen))
+        if self.recurrent:
             if self.burn_in >= self.sequence_length:
                 raise InputError("burn_in leaves no step to learn from. Raise sequence_length.")
             for name in ("end_on_life_loss", "first_priority", "hindsight"):
@@ -149,6 +156,7 @@ class TwinCriticConfig(OffPolicyConfig):
         *(*Config.SHAPE, "critic_units", "batch_norm"),
         *("action_emphasis", "num_critics", "quantiles"),
     )
+    UNUSED = ATARI_SETTINGS
 
     num_envs: int = 8
     normalize_rewards: bool | None = True
@@ -203,7 +211,7 @@ class TwinCriticConfig(OffPolicyConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (shared(self, "quantiles") or math.inf) <= shared(self, "drop_quantiles"):
+        if (self.quantiles or math.inf) <= self.drop_quantiles:
             raise InputError("drop_quantiles leaves no quantile. Make it less than quantiles.")
 
 
@@ -230,6 +238,7 @@ class SACConfig(TwinCriticConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class TD3Config(TwinCriticConfig, OfflineConfig):
+    NOT_ON_A_LOG = (*OfflineConfig.NOT_ON_A_LOG, "hindsight")
     OFFLINE: ClassVar[Defaults] = {
         **_PLAIN_ON_A_LOG,
         "bc_weight": 0.4,
@@ -265,7 +274,7 @@ class IQLConfig(OfflineConfig, ActorConfig):
 
     expectile: float = setting(
         0.8,
-        "Of the actions' values, which a state's value is; 0.5 is their mean.",
+        "Expectile of the value regression: 0.5 fits the mean of Q, and near 1 its maximum.",
         at_least=0.5,
         at_most=0.999,
     )
@@ -280,7 +289,10 @@ class IQLConfig(OfflineConfig, ActorConfig):
 @dataclass(frozen=True, kw_only=True)
 class BanditConfig(OfflineConfig):
     SHAPE = (*Config.SHAPE, "method")
-    UNUSED = ("discount", "n_step", "normalize_rewards", "frame_stack")
+    UNUSED = (
+        *("discount", "n_step", "normalize_rewards", "critic_network", "frame_stack"),
+        *("frame_difference", "end_on_life_loss", *ATARI_SETTINGS, *GAME_SETTINGS, *POOL_SETTINGS),
+    )
     SINGLE_DECISIONS = True
     OFFLINE: ClassVar[Defaults] = {"log_share": 0.5, "batch_size": 256, "steps": 5_000}
 
@@ -307,7 +319,7 @@ class BanditConfig(OfflineConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PolicyGradientConfig(FineTuningConfig):
+class PolicyGradientConfig(ActorConfig):
     """What PPO, Reinforce and ActorCritic share."""
 
     activation: Activation = "tanh"
@@ -322,7 +334,7 @@ class PolicyGradientConfig(FineTuningConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PPOConfig(PolicyGradientConfig, CriticConfig):
+class PPOConfig(PolicyGradientConfig, CriticSettings, CentralCriticSettings):
     num_envs: int = 8
     activation: Activation = "silu"
     layer_norm: bool = True
@@ -343,11 +355,12 @@ class PPOConfig(PolicyGradientConfig, CriticConfig):
         None, "Leave a rollout once the policy has moved this far from it.", above=0
     )
     value_weight: float = setting(0.5, "Weight of the critic's loss.", at_least=0)
-    central_critic: bool = setting(False, "Show the critic a PettingZoo environment's state().")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReinforceConfig(PolicyGradientConfig):
+    UNUSED: ClassVar[tuple[str, ...]] = ("critic_network",)
+
     steps: int = 300_000
     learning_rate: float | KerasObject = 3e-3
 
@@ -358,7 +371,9 @@ class ReinforceConfig(PolicyGradientConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ActorCriticConfig(ReinforceConfig, CriticConfig):
+class ActorCriticConfig(ReinforceConfig, CriticSettings):
+    UNUSED = ()
+
     critic_learning_rate: float | None = setting(
         None, "The critic's learning rate; none for the actor's.", at_least=0
     )

@@ -1,23 +1,30 @@
-"""The settings that agents share."""
+"""The config that every agent's config descends from."""
 
-import os
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tfagents_lite.configs.games import GAME_SETTINGS, GameSettings
+from tfagents_lite.configs.groups import (
+    EnvironmentSettings,
+    NetworkSettings,
+    OptimizerSettings,
+    ReplaySettings,
+    RunSettings,
+)
 from tfagents_lite.configs.pixels import ATARI_SETTINGS, FRAME_SETTINGS, PixelSettings
-from tfagents_lite.configs.settings import KerasObject, Key, Setting, setting, settings_of
+from tfagents_lite.configs.settings import settings_of
 from tfagents_lite.errors import InputError
-
-Activation = Literal["relu", "tanh", "elu", "silu", "gelu"]
-# Newer than some users' settings of these names
-_NEWER = ("wrappers", "ignore_observation", "log_info", "fire_reset", *GAME_SETTINGS)
-OwnModel = KerasObject | Callable[[], Any] | str | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(GameSettings, PixelSettings):
+class Config(
+    PixelSettings,
+    GameSettings,
+    OptimizerSettings,
+    NetworkSettings,
+    EnvironmentSettings,
+    RunSettings,
+):
     """Settings of every agent. Each period counts steps summed over all environments."""
 
     # The settings that say which task this is. An exported policy carries them.
@@ -25,21 +32,14 @@ class Config(GameSettings, PixelSettings):
         *("env_args", "wrappers", "max_episode_steps", "action_mask", "ignore_observation"),
         *("log_info", *FRAME_SETTINGS, *ATARI_SETTINGS, *GAME_SETTINGS),
     )
-
     # Those that weights would not fit without, or would mean something else under.
     SHAPE: ClassVar[tuple[str, ...]] = (
         *("hidden_units", "activation", "layer_norm", "normalize_observations", "action_mask"),
-        *(
-            "cnn",
-            "agent_id",
-            "categories",
-            "ignore_observation",
-            "center_frames",
-            "frame_skip",
-            *FRAME_SETTINGS,
-        ),
+        *("cnn", "agent_id", "categories", "ignore_observation", "center_frames", "frame_skip"),
+        *FRAME_SETTINGS,
     )
-    UNUSED: ClassVar[tuple[str, ...]] = ()  # shared settings that this agent would ignore
+    UNUSED: ClassVar[tuple[str, ...]] = ()  # those that cannot apply to this agent
+    NOT_IN_GAMES: ClassVar[tuple[str, ...]] = ("workers", "ray", "end_on_life_loss", "store_info")
     DEFAULT_ENV: ClassVar[str] = "CartPole-v1"
     BEST_BY: ClassVar[str | None] = "eval_return"  # unless best_by names another column
     SINGLE_DECISIONS: ClassVar[bool] = False  # whether nothing follows from one but its reward
@@ -48,125 +48,9 @@ class Config(GameSettings, PixelSettings):
         env: Any = field(default=None, kw_only=False)
         preset: str | None = "auto"
 
-    # The run
-    seed: int = setting(0, "Seed of all randomness in the run.", at_least=0)
-    steps: int | None = setting(100_000, "Train until this many environment steps.", at_least=0)
-    episodes: int | None = setting(
-        None, "Train until this many episodes, in place of steps.", at_least=1
-    )
-    minutes: float | None = setting(
-        None, "Train for this long, in place of the default or preset's steps.", above=0
-    )
-    eval_every: int | None = setting(
-        None,
-        "Steps between evaluations and log rows; 0 for only at the end; none for 10,000, or more "
-        "where evaluation would take over a tenth of the run.",
-        at_least=0,
-    )
-    eval_episodes: int | None = setting(
-        None,
-        "Episodes in each evaluation; 0 for no evaluation; none for 10, or fewer in a short run.",
-        at_least=0,
-    )
-    eval_env: Any = setting(
-        None, "Evaluate in this environment, or in the training one with same; none for a copy."
-    )
-    log_info: Sequence[Key] = setting(
-        (), "Numbers in the info to log, as the mean of each episode's last value."
-    )
-    best_by: str | None = setting(
-        None, "The column that chooses the best policy, or min:COLUMN; none for eval_return."
-    )
-    checkpoint_every: int | None = setting(
-        None,
-        "Steps between checkpoints; none for once a minute, 0 for only at the end.",
-        at_least=0,
-    )
-    target_return: float | None = setting(
-        None, "Stop once the mean return of the latest training episodes reaches this."
-    )
-    target_window: int = setting(20, "How many episodes that is.", at_least=1, at_most=1_000_000)
-    init: str | os.PathLike[str] | None = setting(
-        None, "Start from the last weights of this earlier run."
-    )
-    freeze_encoder: bool = setting(
-        True, "Keep init's observation statistics and context encoder as they are."
-    )
-    device: str = setting("cpu", "The device that learns, such as gpu or gpu:1.")
-    track: Literal["mlflow"] | None = setting(
-        None, "Also log the settings, metrics and policy there."
-    )
-
-    # The environment
-    env_args: dict[str, Any] = setting({}, "Keyword arguments for the environment.")
-    wrappers: Sequence[Any] = setting((), "Gymnasium wrappers to apply, the innermost first.")
-    ignore_observation: Sequence[Key] = setting((), "Entries of the observation to leave out.")
-    env_backend: Literal["auto", "compiled", "gymnasium"] = setting(
-        "auto", "auto takes a compiled twin where one is the same task."
-    )
-    num_envs: int = setting(1, "Environments that step side by side.", at_least=1, at_most=65_536)
-    workers: int = setting(
-        0, "Processes that share the environments; 0 steps them in this one.", at_least=0
-    )
-    ray: str | None = setting(
-        None, "Step the environments in Ray actors: local, auto or a head node's HOST:PORT."
-    )
-    max_episode_steps: int | None = setting(
-        None, "Truncate episodes here, in place of the environment's own limit.", at_least=1
-    )
-    action_mask: bool = setting(True, "Obey the environment's action_mask, if it gives one.")
-    render: bool = setting(False, "Show the first environment in a window while training.")
-    normalize_observations: bool = setting(
-        True, "Standardise Box observations by running statistics, inside the policy."
-    )
-    normalize_rewards: bool | None = setting(
-        False, "Divide rewards by the running size of the discounted return."
-    )
-
-    # Networks and optimisation
-    hidden_units: Sequence[int] = setting(
-        (64, 64), "Widths of the hidden layers.", at_least=1, at_most=65_536
-    )
-    activation: Activation = setting("relu", "Activation of the hidden layers.")
-    layer_norm: bool = setting(False, "Normalise each hidden layer before its activation.")
-    network: OwnModel = setting(None, "Your Keras model, for the actor's hidden layers.")
-    critic_network: OwnModel = setting(None, "Your Keras model to copy for each critic.")
-    torso: OwnModel = setting(None, "Your Keras model that actor and critic share, before those.")
-    discount: float = setting(0.99, "Discount of future rewards.", at_least=0, at_most=1)
-    optimizer: KerasObject | str | None = setting(
-        None, "A Keras optimiser or its name, such as rmsprop; none for Adam."
-    )
-    muon: bool = setting(False, "Without an optimizer, step hidden layers by Muon and not by Adam.")
-    learning_rate: float | KerasObject = setting(
-        1e-3, "The learning rate, or a Keras schedule over gradient steps.", at_least=0
-    )
-    learning_rate_decay_steps: int | None = setting(
-        0, "Steps over which the learning rate falls; none for the run, 0 for no fall.", at_least=0
-    )
-    learning_rate_decay_to: float = setting(
-        0.05, "Fraction of the learning rate that is left after its fall.", at_least=0, at_most=1
-    )
-    max_grad_norm: float | None = setting(None, "Clip each gradient to this norm.", above=0)
-    weight_decay: float = setting(0.0, "Decoupled decay of the kernels, as in AdamW.", at_least=0)
-    jit_compile: bool = setting(
-        True,
-        "Compile the loop with XLA. Turn it off for a network that XLA cannot compile.",
-    )
-
     def of_environment(self) -> dict[str, Any]:
         """The settings in ENVIRONMENT."""
-        return {
-            name: (shared if name in _NEWER else getattr)(self, name) for name in self.ENVIRONMENT
-        }
-
-    @property
-    def episodes_to_evaluate(self) -> int:
-        return 10 if self.eval_episodes is None else self.eval_episodes
-
-    @property
-    def spread(self) -> bool:
-        """Whether the training environments are in other processes."""
-        return bool(self.workers or self.ray)
+        return {name: getattr(self, name) for name in self.ENVIRONMENT}
 
     @property
     def starts_from_init(self) -> bool:
@@ -182,7 +66,7 @@ class Config(GameSettings, PixelSettings):
             object.__setattr__(self, name, declared.read(getattr(self, name)))
             if name in self.UNUSED and getattr(self, name) != declared.default:
                 raise InputError(f"This agent has no use for {name}. Drop it.")
-        goals = (self.steps, self.episodes, shared(self, "minutes"))
+        goals = (self.steps, self.episodes, self.minutes)
         if goals == (None, None, None) and settings["steps"].default is not None:
             raise InputError("Training would never end. Give steps, episodes or minutes.")
         if self.frame_size is not None:
@@ -191,50 +75,9 @@ class Config(GameSettings, PixelSettings):
             object.__setattr__(self, "frame_size", (self.frame_size[0], self.frame_size[-1]))
 
 
-def shares(config_class: type[Config], name: str) -> bool:
-    """Whether a setting has the toolkit's meaning. A user's subclass may declare the name anew."""
-    ours, theirs = _built_in(config_class).get(name), settings_of(config_class).get(name)
-    return bool(ours and theirs and (ours.help, ours.kind) == (theirs.help, theirs.kind))
-
-
-def shared(config: Config, name: str) -> Any:
-    """A setting's value; its default where the name has another meaning; or else None."""
-    if shares(type(config), name):
-        return getattr(config, name)
-    return getattr(_built_in(type(config)).get(name), "default", None)
-
-
-def _built_in(config_class: type[Config]) -> dict[str, Setting]:
-    """The settings of the nearest of the toolkit's own classes."""
-    ours = (base for base in config_class.__mro__ if base.__module__.startswith(f"{__package__}."))
-    return settings_of(next(ours))
-
-
 @dataclass(frozen=True, kw_only=True)
-class ReplayConfig(Config):
+class ReplayConfig(Config, ReplaySettings):
     """Settings of agents that learn from a replay buffer."""
-
-    batch_size: int = setting(64, "Samples in each update.", at_least=1, at_most=1_048_576)
-    buffer_size: int = setting(100_000, "Transitions that replay holds.", at_least=1)
-    learning_starts: int = setting(
-        1_000, "Steps of random actions before the first update.", at_least=0
-    )
-    train_every: int = setting(1, "Steps between bursts of updates.", at_least=1)
-    gradient_steps: int = setting(1, "Updates in each burst.", at_least=1)
-    n_step: int = setting(1, "Rewards summed before bootstrapping.", at_least=1, at_most=1_000)
-    checkpoint_replay: bool = setting(
-        True, "Keep replay in checkpoints. Without it, a resumed run first gathers new steps."
-    )
-
-    prioritized: bool = setting(False, "Sample transitions in proportion to their TD error.")
-    priority_alpha: float = setting(0.6, "Exponent of priorities.", at_least=0, at_most=1)
-    priority_beta: float = setting(
-        0.4, "First exponent of importance weights; it rises to 1.", at_least=0, at_most=1
-    )
-    priority_beta_steps: int | None = setting(
-        None, "Steps over which beta rises; none for the whole run.", at_least=0
-    )
-    priority_epsilon: float = setting(1e-3, "Added to each absolute TD error.", above=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()

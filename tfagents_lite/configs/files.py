@@ -1,6 +1,7 @@
 """Read a text file or a config file, as editors really save it."""
 
 import json
+import math
 import re
 import tomllib
 from collections.abc import Iterable
@@ -11,6 +12,11 @@ from tfagents_lite.configs.settings import Spelled
 from tfagents_lite.errors import InputError, first_line
 
 _LARGEST_FILE = 1 << 20
+_AS_EDITORS_SAVE: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
+    "threshold": math.inf,  # no text is too odd to be read
+    "preemptive_behaviour": False,  # what a text says of its encoding is only its content
+}
 _STRING_OR_DIGIT_GAP = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?<=\d)_(?=\d)')
 
 
@@ -32,7 +38,7 @@ def read_config_file(path: Path) -> dict[str, Any]:
 
 def read_text(path: Path, most_bytes: int) -> str:
     """By its byte-order mark, or else as UTF-8, or else as Windows text."""
-    from bs4 import UnicodeDammit
+    from charset_normalizer import from_bytes
 
     try:
         size = path.stat().st_size  # 0 for a pipe
@@ -42,9 +48,9 @@ def read_text(path: Path, most_bytes: int) -> str:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if size > most_bytes or len(data) > most_bytes:
         raise InputError(f"{path} is over {most_bytes >> 20} MiB, the limit. Check the path.")
-    if not data:  # on which it would log a warning
-        return ""
-    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if (text := from_bytes(data, **_AS_EDITORS_SAVE).best()) is None:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(text)
 
 
 def parse_json(text: str) -> Any:

@@ -7,12 +7,13 @@ from typing import Any
 from tfagents_lite.configs.settings import Key, setting
 
 GAME_SETTINGS = ("self_play", "opponent", "train_agents", "agent_id")
+POOL_SETTINGS = ("pool_size", "pool_every")
 RANDOM = "random"  # as the opponent
 
 
 @dataclass(frozen=True, kw_only=True)
 class GameSettings:
-    """Part of every agent's config."""
+    TITLE = "several agents"
 
     self_play: bool = setting(False, "Train against the policy itself, and a pool of its past.")
     opponent: Any = setting(
@@ -24,3 +25,20 @@ class GameSettings:
     agent_id: bool = setting(False, "Tell the policy which agent it plays.")
     pool_size: int = setting(10, "Past policies that self-play keeps.", at_least=1, at_most=1_000)
     pool_every: int = setting(20_000, "Steps between additions to that pool.", at_least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CentralCriticSettings:
+    TITLE = GameSettings.TITLE
+
+    central_critic: bool = setting(False, "Show the critic a PettingZoo environment's state().")
+
+
+def wants_global_state(config: object) -> bool:
+    return isinstance(config, CentralCriticSettings) and config.central_critic
+
+
+def game_settings_in(config: GameSettings) -> list[str]:
+    """The names of those that are set, and so need a game."""
+    names = [name for name in GAME_SETTINGS if getattr(config, name)]
+    return names + ["central_critic"] * wants_global_state(config)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from tfagents_lite.configs.base import Config, ReplayConfig, shared, shares
+from tfagents_lite.configs.base import Config, ReplayConfig
 from tfagents_lite.configs.settings import setting
 from tfagents_lite.errors import InputError, suggest
 
@@ -23,6 +23,8 @@ Defaults = Mapping[str, Any]
 class LogConfig(Config):
     """Settings of agents that can learn from a log, with no environment."""
 
+    TITLE = "learning from a log"
+
     # The defaults that differ with a log. A run that goes on from such a run inherits them.
     OFFLINE: ClassVar[Defaults] = {}
 
@@ -35,10 +37,10 @@ class LogConfig(Config):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_roles(columns := shared(self, "columns"))
-        if shared(self, "data") is None and columns:
+        require_roles(self.columns)
+        if self.data is None and self.columns:
             raise InputError("columns names those of a log. Give data too.")
-        if shared(self, "data") is not None:
+        if self.data is not None:
             _refuse(self, ("episodes", "target_return"), "No episode is played on a log")
 
 
@@ -46,7 +48,9 @@ class LogConfig(Config):
 class OfflineConfig(LogConfig, ReplayConfig):
     """Settings of agents that learn from a log's rewards, and can go on in an environment."""
 
+    TITLE = LogConfig.TITLE
     OFFLINE: ClassVar[Defaults] = {"log_share": 0.5, "normalize_rewards": True, "batch_size": 256}
+    NOT_ON_A_LOG: ClassVar[tuple[str, ...]] = ("prioritized", "clip_rewards", "store_info")
 
     log_share: float = setting(
         0.0,
@@ -60,13 +64,12 @@ class OfflineConfig(LogConfig, ReplayConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if shared(self, "holdout") and shared(self, "data") is None:
+        if self.holdout and self.data is None:
             raise InputError("holdout is a share of a log. Give data too.")
-        if shared(self, "log_share") and shared(self, "data") is None and not self.init:
+        if self.log_share and self.data is None and not self.init:
             raise InputError("log_share needs init, with a run that learned from a log.")
-        if shared(self, "log_share") or shared(self, "data") is not None:
-            unserved = ("prioritized", "hindsight", "recurrent", "atoms", "clip_rewards")
-            _refuse(self, unserved, "This agent learns from a log")
+        if self.log_share or self.data is not None:
+            _refuse(self, self.NOT_ON_A_LOG, "This agent learns from a log")
 
 
 def require_roles(columns: Mapping[str, Any]) -> None:
@@ -76,19 +79,18 @@ def require_roles(columns: Mapping[str, Any]) -> None:
 
 
 def learns_from_log(config: Config) -> bool:
-    return shared(config, "data") is not None
+    return isinstance(config, LogConfig) and config.data is not None
 
 
 def names_a_log(config_class: type[Config], settings: Mapping[str, Any]) -> bool:
     """Whether a run with these settings learns from a log, wholly or in part."""
-    has_data = shares(config_class, "data") and settings.get("data") is not None
-    return has_data or bool(shares(config_class, "log_share") and settings.get("log_share"))
+    has_data = issubclass(config_class, LogConfig) and settings.get("data") is not None
+    return has_data or bool(issubclass(config_class, OfflineConfig) and settings.get("log_share"))
 
 
 def offline_defaults(config_class: type[Config], *, has_data: bool) -> dict[str, Any]:
     defaults = config_class.OFFLINE if issubclass(config_class, LogConfig) else {}
-    names = (name for name in defaults if has_data or name not in _IN_UPDATES)
-    return {name: defaults[name] for name in names if shares(config_class, name)}
+    return {name: x for name, x in defaults.items() if has_data or name not in _IN_UPDATES}
 
 
 def carried_on(config_class: type[Config], earlier: Mapping[str, Any]) -> dict[str, Any]:
@@ -99,5 +101,5 @@ def carried_on(config_class: type[Config], earlier: Mapping[str, Any]) -> dict[s
 
 def _refuse(config: Config, names: Sequence[str], reason: str) -> None:
     for name in names:
-        if shared(config, name):
+        if getattr(config, name):
             raise InputError(f"{reason}, so it has no use for {name}. Drop it.")

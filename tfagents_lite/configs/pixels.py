@@ -14,7 +14,9 @@ GRID_CNNS = ("grid", "board")  # for a few cells of any dtype, and not for pictu
 
 @dataclass(frozen=True, kw_only=True)
 class PixelSettings:
-    """Part of every agent's config. For an Atari game, a run records what each none stood for."""
+    """For an Atari game, a run records what each none stood for."""
+
+    TITLE = "images and Atari"
 
     frame_size: Sequence[int] | None = setting(
         None, "Resize images to this height and width; Atari: 84 84.", at_least=1, at_most=1_024

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from importlib import resources
 from typing import Any
 
-from tfagents_lite.configs.base import Config, shares
+from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.offline import names_a_log, offline_defaults
 from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.errors import InputError
@@ -52,6 +52,6 @@ def resolve(
     settings = read_settings(config_class, settings)
     if "steps" in settings:
         tuned["episodes"] = None  # a goal in episodes would go before it
-    elif settings.get("minutes") and shares(config_class, "minutes"):
+    elif settings.get("minutes"):
         tuned |= {"steps": None, "episodes": None}
     return config_class(**read_settings(config_class, tuned) | settings)

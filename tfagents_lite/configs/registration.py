@@ -6,17 +6,20 @@ NAMESPACE = "tfagents_lite"
 
 # For each id, what makes it and what makes its compiled twin. The two take the same arguments.
 _OWN = {
-    "RandomLake-v0": ("tasks.lake.environment:make_lake", "tasks.lake.twin:LakeTwin"),
+    "RandomLake-v0": ("applications.lake.environment:make_lake", "applications.lake.twin:LakeTwin"),
     "SparseCartPole-v0": (
-        "tasks.cart_pole.environment:make_sparse_cart_pole",
-        "tasks.cart_pole.twin:SparseCartPole",
+        "applications.cart_pole.environment:make_sparse_cart_pole",
+        "applications.cart_pole.twin:SparseCartPole",
     ),
-    "District-v0": ("tasks.energy.environment:make_district", None),
+    "District-v0": ("applications.energy.environment:make_district", None),
     "BranchFocus-v0": (
-        "tasks.focus.environment:make_focusing",
-        "tasks.focus.environment:make_twin",
+        "applications.focus.environment:make_focusing",
+        "applications.focus.environment:make_twin",
     ),
-    "ThrowingArm-v0": ("tasks.throwing.environment:make_arm", "tasks.throwing.twin:ArmTwin"),
+    "ThrowingArm-v0": (
+        "applications.throwing.environment:make_arm",
+        "applications.throwing.twin:ArmTwin",
+    ),
 }
 OWN_TWINS = {
     f"{NAMESPACE}.{entry}": twin and f"{NAMESPACE}.{twin}" for entry, twin in _OWN.values()

@@ -2,26 +2,27 @@
 
 from typing import Any
 
-from tfagents_lite.configs import algorithms, tasks
 from tfagents_lite.configs.base import Config
-from tfagents_lite.configs.finetuning import CloneConfig
 from tfagents_lite.configs.imports import import_object
 from tfagents_lite.errors import InputError, suggest
 
 DEFAULT_AGENT = "dqn"
-AGENTS: dict[str, tuple[str, type[Config]]] = {
-    "dqn": ("tfagents_lite.agents.dqn:DQN", algorithms.DQNConfig),
-    "pqn": ("tfagents_lite.agents.pqn:PQN", algorithms.PQNConfig),
-    "sac": ("tfagents_lite.agents.sac:SAC", algorithms.SACConfig),
-    "td3": ("tfagents_lite.agents.td3:TD3", algorithms.TD3Config),
-    "ppo": ("tfagents_lite.agents.ppo:PPO", algorithms.PPOConfig),
-    "reinforce": ("tfagents_lite.agents.reinforce:Reinforce", algorithms.ReinforceConfig),
-    "actor-critic": ("tfagents_lite.agents.reinforce:ActorCritic", algorithms.ActorCriticConfig),
-    "iql": ("tfagents_lite.agents.iql:IQL", algorithms.IQLConfig),
-    "bandit": ("tfagents_lite.agents.bandit:Bandit", algorithms.BanditConfig),
-    "clone": ("tfagents_lite.agents.clone:Clone", CloneConfig),
-    "planner-td3": ("tfagents_lite.tasks.energy.agent:PlannerTD3", tasks.PlannerTD3Config),
-    "shaping": ("tfagents_lite.tasks.throwing.agent:Shaping", tasks.ShapingConfig),
+_PACKAGE = __name__.partition(".")[0]
+_STANDARD, _TUNING = "configs.algorithms", "applications.finetuning"
+# The class of each agent, and the module with its config, which needs no TensorFlow
+AGENTS = {
+    "dqn": ("agents.dqn:DQN", _STANDARD),
+    "pqn": ("agents.pqn:PQN", _STANDARD),
+    "sac": ("agents.sac:SAC", _STANDARD),
+    "td3": ("agents.td3:TD3", _STANDARD),
+    "ppo": (f"{_TUNING}.agents:PPO", f"{_TUNING}.config"),
+    "reinforce": (f"{_TUNING}.agents:Reinforce", f"{_TUNING}.config"),
+    "actor-critic": (f"{_TUNING}.agents:ActorCritic", f"{_TUNING}.config"),
+    "iql": ("agents.iql:IQL", _STANDARD),
+    "bandit": ("agents.bandit:Bandit", _STANDARD),
+    "clone": ("agents.cloning.clone:Clone", "configs.actors"),
+    "planner-td3": ("applications.energy.agent:PlannerTD3", "applications.energy.config"),
+    "shaping": ("applications.throwing.agent:Shaping", "applications.throwing.config"),
 }
 # For each kind of action, the agents to advise. The first is taken where none is named.
 SERVING = {"discrete": ("dqn", "ppo"), "box": ("sac", "td3", "ppo"), "any": ("ppo",)}
@@ -32,20 +33,25 @@ def agent_class(name: str) -> Any:
     if name not in AGENTS and ":" not in name:
         remedy = suggest(name, AGENTS) or f" Choose from {', '.join(AGENTS)}, or give module:Class."
         raise InputError(f"There is no agent named {name}.{remedy}")
-    found = import_object(AGENTS[name][0] if name in AGENTS else name)
+    found = import_object(f"{_PACKAGE}.{AGENTS[name][0]}" if name in AGENTS else name)
     if not (isinstance(found, type) and hasattr(found, "config_class")):
         raise InputError(f"{name} is not an agent. Name a subclass of tfagents_lite.Agent.")
     return found
 
 
 def config_class(name: str) -> type[Config]:
-    return AGENTS[name][1] if name in AGENTS else agent_class(name).config_class
+    if name not in AGENTS:
+        return agent_class(name).config_class
+    agent, module = AGENTS[name]
+    return import_object(f"{_PACKAGE}.{module}:{agent.partition(':')[2]}Config")
 
 
 def name_of(agent: type) -> str:
     """The name under which `agent_class` finds a class again."""
     path = f"{agent.__module__}:{agent.__qualname__}"
-    return next((name for name, (known, _) in AGENTS.items() if known == path), path)
+    return next(
+        (name for name, (known, _) in AGENTS.items() if f"{_PACKAGE}.{known}" == path), path
+    )
 
 
 def family_of(agent: type) -> str:
@@ -53,7 +59,7 @@ def family_of(agent: type) -> str:
     return next((name for name in map(name_of, agent.__mro__) if name in AGENTS), "")
 
 
-def names_with(config: type[Config]) -> str:
+def names_with(config: type) -> str:
     """For a message: the built-in agents that have these settings."""
-    *others, last = (name for name, (_, own) in AGENTS.items() if issubclass(own, config))
+    *others, last = (name for name in AGENTS if issubclass(config_class(name), config))
     return f"{', '.join(others)} or {last}" if others else last

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import math
 import numbers
 import os
@@ -154,11 +155,18 @@ def _declared_settings(config_class: type) -> dict[str, Setting]:
     settings = {}
     for field in dataclasses.fields(config_class):
         name = field.name
-        declarations = {b: b.__dataclass_fields__[name] for b in hints if name in hints[b]}
-        origin = next((b for b, d in declarations.items() if d.metadata), config_class)
-        kinds, first_kinds = (_kinds(hints[each][name]) for each in (config_class, origin))
-        restated = kinds[0] == first_kinds[0]  # with another type, it is another setting
-        kinds += first_kinds if restated else []
+        declaring = (base for base in hints if name in inspect.get_annotations(base))
+        declarations = {base: base.__dataclass_fields__[name] for base in declaring}
+        origin = next((b for b, d in declarations.items() if d.metadata), [*declarations][-1])
+        kinds = _kinds(hints[config_class][name])
+        if base := next((b for b in hints if _is_ours(b) and _has(b, name)), None):
+            known = name in hints[base] and kinds[0] == _kinds(hints[base][name])[0]
+            if not (known and _is_ours(origin)):
+                raise InputError(
+                    f"{config_class.__name__} declares {name}, which {base.__name__} has already. "
+                    "Rename it. To change its default, restate it with its type and a plain value."
+                )
+        kinds += _kinds(hints[origin][name])
         factory = field.default_factory
         settings[name] = Setting(
             name,
@@ -166,9 +174,17 @@ def _declared_settings(config_class: type) -> dict[str, Setting]:
             optional=types.NoneType in kinds,
             default=field.default if factory is dataclasses.MISSING else factory(),
             takes_object=KerasObject in kinds,
-            **(declarations[origin].metadata if restated else {}),
+            **declarations[origin].metadata,
         )
     return settings
+
+
+def _is_ours(config_class: type) -> bool:
+    return config_class.__module__.partition(".")[0] == __name__.partition(".")[0]
+
+
+def _has(config_class: type, name: str) -> bool:
+    return hasattr(config_class, name) or name in {x.name for x in dataclasses.fields(config_class)}
 
 
 def _kinds(hint: Any) -> list[Any]:

@@ -79,12 +79,16 @@ def flat_mask(mask: Any, space: Any) -> Any:
     return np.concatenate([np.broadcast_to(x, (*batch, x.shape[-1])) for x in parts] or [[]], -1)
 
 
-def require_served(agent: str, served: tuple[type[Space], ...], space: Space) -> None:
+def serves(served: tuple[type[Space], ...], space: Space) -> bool:
     """A Dict or Tuple of Boxes counts as a Box, and one of choices as MultiDiscrete."""
     boxes = all(isinstance(leaf.space, Box) for leaf in walk(space))
     choices = action_kind(space) == "discrete" and not isinstance(space, Discrete)
     alike = Box if boxes else MultiDiscrete if choices else Space
-    if not (isinstance(space, served) or alike in served):
+    return isinstance(space, served) or alike in served
+
+
+def require_served(agent: str, served: tuple[type[Space], ...], space: Space) -> None:
+    if not serves(served, space):
         kinds = " or ".join(kind.__name__ for kind in served)
         raise InputError(
             f"{agent} needs {kinds} actions, and this environment has {brief(space)}. "

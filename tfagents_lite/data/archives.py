@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.core.memory import require_memory
 from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.core.state import Arrays
@@ -21,8 +21,8 @@ File = str | os.PathLike[str]
 def write_archive(file: File, columns: Arrays, spaces: Spaces | None) -> None:
     arrays = {name: x.astype(str) if x.dtype == object else x for name, x in columns.items()}
     arrays |= {"spaces": np.array(json.dumps(spaces.describe()))} if spaces else {}
-    with storage.replacing(Path(file)) as scratch, scratch.open("wb") as stream:
-        np.savez_compressed(stream, format_version=storage.FORMAT_VERSION, **arrays)
+    with files.replacing(Path(file)) as scratch, scratch.open("wb") as stream:
+        np.savez_compressed(stream, format_version=files.FORMAT_VERSION, **arrays)
 
 
 def read_archive(file: File) -> tuple[Arrays, Spaces | None]:
@@ -32,7 +32,7 @@ def read_archive(file: File) -> tuple[Arrays, Spaces | None]:
         require_memory(3 * size, "the number of rows", f"The arrays in {file}")
         with np.load(file, allow_pickle=False) as arrays:
             columns = dict(arrays)
-        storage.require_known_format(int(columns.pop("format_version", 1)), Path(file))
+        files.require_known_format(int(columns.pop("format_version", 1)), Path(file))
         if "spaces" not in columns or columns["spaces"].ndim:
             return columns, None
         return columns, Spaces.from_description(json.loads(str(columns.pop("spaces"))))

@@ -162,12 +162,12 @@ def _player(env: gym.Env, policy: Demonstrator, deterministic: bool) -> Player:
             observation, **given, **({} if deterministic else {"deterministic": False})
         )
         action, state = (acted, None) if state is None else acted
-        return action, {} if deterministic else _chance_of(action, policy, observation, given)
+        return action, {} if deterministic else _probability_of(action, policy, observation, given)
 
     return act
 
 
-def _chance_of(
+def _probability_of(
     action: Any, policy: Acting, observation: Any, given: dict[str, Any]
 ) -> dict[str, Any]:
     """The column `probability`, for one Discrete action."""

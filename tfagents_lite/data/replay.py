@@ -15,7 +15,7 @@ from tfagents_lite.core.state import Arrays, within
 from tfagents_lite.data.demonstrations import column_of
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.decoder import ActionDecoder
-from tfagents_lite.runs import checkpoints, run_folder
+from tfagents_lite.storage import checkpoints, run_folder
 
 
 @runtime_checkable

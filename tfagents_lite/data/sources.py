@@ -18,7 +18,7 @@ from tfagents_lite.data.archives import gathered, read_archive
 from tfagents_lite.data.demonstrations import Demonstrations
 from tfagents_lite.data.tables import ArrayColumns, Table, TextColumns
 from tfagents_lite.errors import InputError, first_line, missing_extra
-from tfagents_lite.runs import run_folder
+from tfagents_lite.storage import run_folder
 
 LARGEST_TEXT = 2**31  # bytes
 _STREAMED_FROM = 2**25

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.backend.ffi import Callback
 from tfagents_lite.core.spaces import Observation, Spaces
 from tfagents_lite.core.state import Arrays
 from tfagents_lite.envs.gym.statistics import Statistics
 from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.reports import Report
 from tfagents_lite.envs.simulators import Simulator
-from tfagents_lite.xla.ffi import Callback
 
 EPISODE_LOG_SIZE = 4096  # the loop returns to Python once this many episodes have ended
 LONGEST_EPISODE = 10_000  # steps that are played where the environment has no time limit
@@ -34,6 +34,7 @@ class Outcome(NamedTuple):
     truncated: tf.Tensor
     valid: tf.Tensor
     life_lost: tf.Tensor | None = None  # only where the environments were asked to count lives
+    info: Mapping[str, tf.Tensor] = {}  # the numbers that they were asked to store
 
 
 Take = Callable[[Outcome], None]

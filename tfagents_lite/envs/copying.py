@@ -19,6 +19,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import data_equivalence
 
+from tfagents_lite.backend.gym_internals import has_generator
 from tfagents_lite.errors import InputError, first_line
 
 _IMMUTABLE = frozenset({int, float, bool, str, bytes, type(None)})
@@ -57,7 +58,7 @@ def is_altered(env: gym.Env, spec: EnvSpec) -> bool:
     """
     if not (_starts_anew(env) or type(env).__module__.startswith("gymnasium.")):
         return False
-    played = env._np_random is not None  # `np_random` would make one
+    played = has_generator(env)
     usual, own = _parameters(gym.make(spec).unwrapped), _parameters(env)
     return any(
         not data_equivalence(own.get(name), value, exact=True)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.pixels import ATARI_SETTINGS, FRAME_SETTINGS
 from tfagents_lite.configs.registration import OWN_TWINS
 from tfagents_lite.envs import lookup, naming
@@ -38,11 +38,13 @@ class Factory:
 
     def first(self) -> Any:
         """The user's own object, or a new environment that `render` shows."""
-        return self(shown=True) if self.original is None else dressed(self.original, self.config)
+        return (
+            self(shown=True) if self.original is None else with_wrappers(self.original, self.config)
+        )
 
     def __call__(self, shown: bool = False) -> Any:
         if self.target is None:
-            return dressed(copy_env(self.original), self.config)
+            return with_wrappers(copy_env(self.original), self.config)
         return make_env(self.target, self.config, "human" if shown and self.config.render else None)
 
     def left_behind(self) -> list[str]:
@@ -59,7 +61,7 @@ class Factory:
     def atari(self) -> EnvSpec | None:
         """The game, if the faster emulator can play it."""
         spec = self.target if isinstance(self.target, EnvSpec) else None
-        bare = not shared(self.config, "wrappers")
+        bare = not self.config.wrappers
         return spec if bare and lookup.is_atari(spec, self.config.env_args) else None
 
 
@@ -93,7 +95,7 @@ def target_of(env: object) -> Target | None:
 
 
 def resolve(env: object, config: Config) -> Factory:
-    """The factory of an id, a function or an object, with a config that is `settled`."""
+    """The factory of an id, a function or an object, with a config that is `resolved`."""
     env, made = env if isinstance(env, Called) else (env, None)
     if lookup.is_atari(naming.spec_of(made), {}):
         return resolve(made, dataclasses.replace(config, env_args={}))
@@ -101,12 +103,12 @@ def resolve(env: object, config: Config) -> Factory:
         made.close()  # one that is shown takes its place
     if target := target_of(env):
         name = naming.name_of(env, target)
-        return Factory(settled(target, config), name, target, None if config.render else made)
+        return Factory(resolved(target, config), name, target, None if config.render else made)
     if config.env_args:
         raise InputError("env_args cannot change an environment that is already made.")
     spec = naming.spec_of(env)
     if spec is None:
-        return Factory(settled(None, config), None, original=env)
+        return Factory(resolved(None, config), None, original=env)
     own, limit = gym.registry[spec.id], config.max_episode_steps
     arguments = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
     if spec.max_episode_steps != own.max_episode_steps:
@@ -117,24 +119,24 @@ def resolve(env: object, config: Config) -> Factory:
     config = dataclasses.replace(config, env_args=arguments, max_episode_steps=limit)
     if is_atari:
         return resolve(spec.id, config)
-    return Factory(settled(None, config), naming.name_of(spec.id, own), original=env)
+    return Factory(resolved(None, config), naming.name_of(spec.id, own), original=env)
 
 
 def environment_settings(config: Config, **changes: Any) -> Config:
     return Config(**config.of_environment() | changes)
 
 
-def settled(target: object, config: Config) -> Config:
+def resolved(target: object, config: Config) -> Config:
     """The config with all that it leaves open about the environment filled in."""
     if isinstance(target, EnvSpec) and lookup.is_atari(target, config.env_args):
-        return atari.settled(target, config)
+        return atari.resolved(target, config)
     data = config.env_args.get("data")
     if getattr(target, "entry_point", None) in OWN_TWINS and isinstance(data, str | os.PathLike):
         # So that the run can be resumed from another folder.
         whole = os.path.abspath(os.path.expanduser(data))
         config = dataclasses.replace(config, env_args=config.env_args | {"data": whole})
     for name in ATARI_SETTINGS:
-        if shared(config, name) is not None:
+        if getattr(config, name) is not None:
             raise InputError(
                 f"{name} is for the screens of Atari games that are given by id, such as "
                 "ALE/Pong-v5. Drop it, or the preset that sets it."
@@ -144,12 +146,12 @@ def settled(target: object, config: Config) -> Config:
 
 def make_env(target: Target, config: Config, render_mode: str | None = None) -> Any:
     if isinstance(target, EnvSpec) and lookup.is_atari(target, config.env_args):
-        game = atari.make_game(target, atari.settled(target, config), render_mode)
-        return wrapped(game, shared(config, "wrappers"))
+        game = atari.make_game(target, atari.resolved(target, config), render_mode)
+        return wrapped(game, config.wrappers)
     arguments = arguments_for(target, config)
     if render_mode:
-        return dressed(_make_rendering(target, arguments, render_mode), config)
-    return dressed(make(target, arguments), config)
+        return with_wrappers(_make_rendering(target, arguments, render_mode), config)
+    return with_wrappers(make(target, arguments), config)
 
 
 def arguments_for(target: object, config: Config) -> dict[str, Any]:
@@ -215,9 +217,9 @@ def explain_missing(name: str, error: gym.error.DependencyNotInstalled) -> Input
     return InputError(f"{name} needs another package: {first_line(error)}.")
 
 
-def dressed(env: Any, config: Config) -> Any:
+def with_wrappers(env: Any, config: Config) -> Any:
     """Apply the user's wrappers, and then the frame settings."""
-    env = wrapped(env, shared(config, "wrappers"))
+    env = wrapped(env, config.wrappers)
     if not needs_frames(env, config):
         return env
     if not isinstance(env, gym.Env):
@@ -263,5 +265,5 @@ def describe_frames(config: Config) -> dict[str, Any] | None:
         "order": "oldest first",
         "before_first_frame": "zeros" if config.frame_skip else "the first frame",
         "frame_skip": config.frame_skip or 1,
-        "fire_reset": bool(shared(config, "fire_reset")),
+        "fire_reset": bool(config.fire_reset),
     }

@@ -38,6 +38,15 @@ def note(report: Report, info: Mapping[str, Any], keys: Sequence[str], last: boo
             report[SUCCEEDED] = float(number > 0)
 
 
+def number_in(info: Mapping[str, Any], key: str) -> float:
+    """For `store_info`. A step that does not give the key has 0 for it."""
+    number = 0.0 if info.get(key) is None else _number(info[key])
+    if number is None or not math.isfinite(number):
+        advice = "store_info takes single, finite numbers."
+        raise Fault(f"gave {shown(info[key])} as its info's {key}", advice)
+    return number
+
+
 def means(reports: Sequence[Report]) -> Report:
     """Of the episodes that gave each key. One that is silent on success, among others, failed."""
     keys = dict.fromkeys(key for report in reports for key in report)

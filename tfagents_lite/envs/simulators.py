@@ -47,7 +47,7 @@ class Simulator(Protocol):
         """Take the environment's actions. With `spend`, the branches given may be used up."""
 
 
-class HostSimulator:
+class GymSimulator:
     """Steps deep copies of Gymnasium environments. `lengths` gives their episodes' steps."""
 
     def __init__(

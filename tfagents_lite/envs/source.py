@@ -9,8 +9,8 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 
-from tfagents_lite.configs.base import Config, shared
-from tfagents_lite.configs.games import GAME_SETTINGS
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.games import game_settings_in
 from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.envs import making, naming
 from tfagents_lite.envs.batch import EnvBatch
@@ -45,7 +45,7 @@ class EnvSource:
 
     Attributes:
         name: What finds the environment again in another process, or None if nothing does.
-        config: The settings as given, with the backend, `num_envs` and `eval_env` settled.
+        config: The settings as given, with the backend, `num_envs` and `eval_env` resolved.
         eval_source: That of `eval_env`, where it is another environment.
     """
 
@@ -64,9 +64,8 @@ class EnvSource:
                 "env must be an id, a gymnasium.Env, a VectorEnv, a CompiledEnv, a PettingZoo "
                 f"environment or a function that returns one, got {type(self.first_env).__name__}."
             )
-        for name in () if self.is_game else (*GAME_SETTINGS, "central_critic"):
-            if shared(config, name):
-                raise InputError(f"{name} is for PettingZoo's environments. Drop it.")
+        for name in () if self.is_game else game_settings_in(config):
+            raise InputError(f"{name} is for PettingZoo's environments. Drop it.")
         self.eval_source: EnvSource | None = None
         backend, eval_env = self._backend(), self._settle_eval_env()
         self.config = dataclasses.replace(self.config, env_backend=backend, eval_env=eval_env)
@@ -172,12 +171,12 @@ class EnvSource:
     def _backend(self) -> Literal["compiled", "gymnasium"]:
         config, env = self.config, self.first_env
         if isinstance(env, CompiledEnv):
-            if config.env_backend == "gymnasium" or config.spread:
+            if config.env_backend == "gymnasium" or config.in_other_processes:
                 raise InputError(
                     "This is a compiled environment. Drop env_backend, workers and ray."
                 )
-            for name in ("end_on_life_loss", "log_info"):
-                if shared(config, name):
+            for name in ("end_on_life_loss", "log_info", "store_info"):
+                if getattr(config, name):
                     raise InputError(f"A compiled environment gives no info. Drop {name}.")
             return "compiled"
         if config.env_backend == "compiled":
@@ -194,7 +193,7 @@ class EnvSource:
         env, count = self.first_env, self.config.num_envs
         if not isinstance(env, VectorEnv):
             return count if chosen or count == 1 or self._can_be_several() else 1
-        if self.config.spread:
+        if self.config.in_other_processes:
             raise InputError("workers and ray make single environments. Give an id or a function.")
         if chosen and count != env.num_envs:
             raise InputError(
@@ -210,7 +209,7 @@ class EnvSource:
             return True
         if self.config.eval_env == naming.SAME or not (factory.target or factory.name):
             return False
-        if isinstance(factory.target, EnvSpec) or self.config.spread:
+        if isinstance(factory.target, EnvSpec) or self.config.in_other_processes:
             return True
         self._spare = [env] if (env := self.another()) is not None else []
         return bool(self._spare)
@@ -232,12 +231,14 @@ class EnvSource:
             raise InputError(f"eval_env: {error}") from error
         if source.is_game != self.is_game:
             raise InputError("eval_env must be PettingZoo's if the training one is, and only then.")
-        self.eval_source, made, settled = source, source.first_env, source.config
-        if _is_endless(made) and not settled.max_episode_steps:
-            source.config = dataclasses.replace(settled, max_episode_steps=config.max_episode_steps)
+        self.eval_source, made, resolved = source, source.first_env, source.config
+        if _is_endless(made) and not resolved.max_episode_steps:
+            source.config = dataclasses.replace(
+                resolved, max_episode_steps=config.max_episode_steps
+            )
         # An object's own arguments are not stored, so its id alone must give it back.
-        defaults = naming.same_arguments(source.name, settled.env_args, {})
-        plain = not isinstance(given, Made) or (defaults and not settled.max_episode_steps)
+        defaults = naming.same_arguments(source.name, resolved.env_args, {})
+        plain = not isinstance(given, Made) or (defaults and not resolved.max_episode_steps)
         return source.name if source.name and plain else naming.placeholder(naming.label_of(made))
 
     def another(self) -> Any:
@@ -257,15 +258,15 @@ class EnvSource:
         factory, config = self._factory, self.config
         if isinstance(env, VectorEnv):
             return pool_of(env, use_mask)
-        if factory.atari and not (config.render or config.spread):
+        if factory.atari and not (config.render or config.in_other_processes):
             return AtariPool(factory.atari, config, config.num_envs)
-        if (config.num_envs > 1 or config.spread) and (lost := factory.left_behind()):
+        if (config.num_envs > 1 or config.in_other_processes) and (lost := factory.left_behind()):
             _log.warning(
                 "Copies of the environment may differ from it, since %s cannot be copied. "
                 "Pass a function that makes it.",
                 ", ".join(lost),
             )
-        if config.spread:
+        if config.in_other_processes:
             if ledger_of(env):
                 _log.warning("With workers or ray, this task's report and figures are left out.")
             if factory.target:
@@ -279,14 +280,14 @@ class EnvSource:
     def _compiled(
         self, env: CompiledEnv, count: int, seed: int, use_mask: bool, like: Spaces | None
     ) -> CompiledBatch:
-        limit, ignored = self.config.max_episode_steps, shared(self.config, "ignore_observation")
+        limit, ignored = self.config.max_episode_steps, self.config.ignore_observation
         return CompiledBatch(env, count, seed, limit, use_mask, like, ignored)
 
     def _host(
         self, pool: Pool, seed: int, use_mask: bool, like: Spaces | None, count_lives: bool = False
     ) -> HostBatch:
         limit = self.config.max_episode_steps
-        keys = [shared(self.config, name) for name in ("ignore_observation", "log_info")]
+        keys = (self.config.ignore_observation, self.config.log_info, self.config.store_info)
         try:
             return HostBatch(pool, seed, limit, use_mask, count_lives, like, *keys)
         except gym.error.DependencyNotInstalled as error:  # rendering asks for it at first reset

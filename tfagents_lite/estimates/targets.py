@@ -16,8 +16,8 @@ from tfagents_lite.data.episodes import by_chunks
 from tfagents_lite.data.units import Units
 from tfagents_lite.errors import InputError
 from tfagents_lite.export.saved_model import SavedPolicy
-from tfagents_lite.training import descriptions
-from tfagents_lite.training.learner import Learner, run_of
+from tfagents_lite.training.algorithm import Algorithm
+from tfagents_lite.training.run import run_of
 
 UNIFORM = "uniform"
 
@@ -31,8 +31,8 @@ class Target(NamedTuple):
 
     @classmethod
     def of(cls, policy: object) -> "Target":
-        if isinstance(policy, Learner):
-            exported = descriptions.exported(run_of(policy))
+        if isinstance(policy, Algorithm):
+            exported = run_of(policy).exported()
             policy, description = exported.policy, exported.environment
         elif isinstance(policy, SavedPolicy):
             description = policy.description

@@ -13,7 +13,7 @@ from tfagents_lite.configs.settings import read_count
 from tfagents_lite.errors import InputError
 from tfagents_lite.experiments.labels import labels_of
 from tfagents_lite.experiments.runs import Folder, Run, find_runs, last_score, score_of
-from tfagents_lite.runs import run_folder
+from tfagents_lite.storage import run_folder
 
 _RESAMPLES, _CONFIDENCE = 2_000, 0.95
 _MOST_POINTS = 200
@@ -113,8 +113,8 @@ def _last_return(run: Run, episodes: int | None) -> float:
     evaluated = run.rows[-1].get("eval_return", math.nan)
     if run.folder is None or (episodes is None and not math.isnan(evaluated)):
         return last_score(run.rows)
-    from tfagents_lite.loading.playback import evaluate_stored
-    from tfagents_lite.loading.policies import is_overtaken
+    from tfagents_lite.agents.loading.playback import evaluate_stored
+    from tfagents_lite.agents.loading.policies import is_overtaken
 
     last = run.folder / run_folder.POLICY
     try:

@@ -13,10 +13,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tfagents_lite.backend.gym_internals import FILLED_BY_USE
+
 # Of a Keras config: what depends on the process or on the model's use, and what names layers
 _VARYING = ("name", "shared_object_id", "seed", "build_config", "compile_config")
 _WIRING = ("keras_history", "input_layers", "output_layers")
-_FILLED_BY_USE = ("_np_random", "_np_random_seed", "_cached_spec")  # in Gymnasium's objects
 
 
 def of_keras_config(config: dict[str, Any]) -> str:
@@ -76,7 +77,7 @@ def _parts(value: Any) -> list[object]:
     is_record = dataclasses.is_dataclass(kind) or issubclass(kind, types.SimpleNamespace)
     if is_record or _is_own(kind) or hasattr(kind, "reset") or issubclass(kind, gym.Space):
         attributes = getattr(value, "__dict__", {}).items()
-        return [kind, *(pair for pair in attributes if pair[0] not in _FILLED_BY_USE)]
+        return [kind, *(pair for pair in attributes if pair[0] not in FILLED_BY_USE)]
     return [kind]  # another library's object may hold anything of its process
 
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.core.tables import as_text
 from tfagents_lite.errors import InputError
 from tfagents_lite.experiments.runners import Outcome, Trial
 from tfagents_lite.experiments.runs import last_score
 from tfagents_lite.experiments.variation import Choice, spelled
-from tfagents_lite.runs import run_folder
-from tfagents_lite.runs.rows import read_rows
+from tfagents_lite.storage import run_folder
+from tfagents_lite.storage.rows import read_rows
 
 JOURNAL, TABLE = "sweep.json", "trials.csv"
 _GOALS = ("steps", "episodes", "minutes")
@@ -29,7 +29,7 @@ class Journal:
     """
 
     def __init__(self, folder: Path, agent: str, *, overwrite: bool = False):
-        storage.require_folder(folder)
+        files.require_folder(folder)
         if (folder / run_folder.CONFIG).exists():
             raise InputError(f"{folder} holds one run. Give the sweep a folder of its own.")
         self.folder, self._agent, self._lock = folder, agent, threading.RLock()
@@ -38,7 +38,7 @@ class Journal:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        with storage.locked(self.folder):
+        with files.locked(self.folder):
             self._read()
             for name in self._replaced:
                 run_folder.clear(self.folder / name)
@@ -90,7 +90,7 @@ class Journal:
     def write(self) -> None:
         with self._lock:
             content = {"agent": self._agent, "trials": self.trials, "searches": self.searches}
-            storage.write_versioned(self.folder / JOURNAL, content)
+            files.write_versioned(self.folder / JOURNAL, content)
             varied = list({name: 0 for entry in self.trials.values() for name in entry["varied"]})
             rows = [["trial", "env", "seed", *varied, "status", "steps", "mean_return", "error"]]
             for name, entry in sorted(self.trials.items()):
@@ -98,7 +98,7 @@ class Journal:
                 results = (entry[key] for key in ("status", "steps", "mean_return", "error"))
                 options = entry["options"]
                 rows.append([name, options["env"], options["seed"], *chosen, *results])
-            with storage.csv_writer(self.folder / TABLE) as writer:
+            with files.csv_writer(self.folder / TABLE) as writer:
                 writer.writerows(
                     [as_text(x) if isinstance(x, str) else x for x in row] for row in rows
                 )
@@ -120,7 +120,7 @@ class Journal:
 
     def _read(self) -> None:
         file = self.folder / JOURNAL
-        stored = storage.read_versioned(file) if file.exists() else {}
+        stored = files.read_versioned(file) if file.exists() else {}
         inside, another = self.folder.resolve(), stored.get("agent", self._agent) != self._agent
         folders = {name: (inside / name).resolve() for name in stored.get("trials", {})}
         runs = [

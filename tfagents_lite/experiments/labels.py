@@ -8,7 +8,7 @@ from typing import Any
 from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import settings_of, values_as_json
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.experiments import fingerprints
 from tfagents_lite.experiments.journal import JOURNAL
 from tfagents_lite.experiments.runs import Run
@@ -45,7 +45,7 @@ def _settings(run: Run) -> dict[str, Any]:
 
 def _defaults(agent: str) -> dict[str, Any]:
     """A user's own agent is not imported on a run's word, so the built-in ones stand in for it."""
-    built_in: list[type] = [config_class for _, config_class in registry.AGENTS.values()]
+    built_in: list[type] = list(map(registry.config_class, registry.AGENTS))
     known = agent in registry.AGENTS
     classes: list[type] = [registry.config_class(agent)] if known else [Config, *built_in]
     declared = (settings_of(each).values() for each in reversed(classes))
@@ -64,4 +64,4 @@ def _given_env(run: Run, trials_in: Callable[[Path], dict[str, Any]]) -> str | N
 
 def _trials_in(folder: Path) -> dict[str, Any]:
     file = folder / JOURNAL
-    return storage.read_versioned(file).get("trials", {}) if file.is_file() else {}
+    return files.read_versioned(file).get("trials", {}) if file.is_file() else {}

@@ -13,13 +13,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.errors import InputError
 from tfagents_lite.experiments import comparison
 from tfagents_lite.experiments.runs import Folder, Run, find_runs, last_score
-from tfagents_lite.runs import run_folder
-from tfagents_lite.runs.curve_figure import NotebookFigure, curve_figure
-from tfagents_lite.runs.rows import Row, read_rows
+from tfagents_lite.storage import run_folder
+from tfagents_lite.storage.curve_figure import NotebookFigure, curve_figure
+from tfagents_lite.storage.rows import Row, read_rows
 
 if TYPE_CHECKING:
     from tfagents_lite.agents.agent import Agent
@@ -41,7 +41,7 @@ def plot(
         out: A .png, .svg or .pdf file to write as well.
     """
     if out is not None:
-        storage.require_figure_path(Path(out))
+        files.require_figure_path(Path(out))
     metrics = [metrics] if isinstance(metrics, str) else metrics
     found = _runs_among(runs)
     if len(found) == 1:
@@ -55,7 +55,7 @@ def plot(
         table = comparison.table_of(groups, lambda run: last_score(run.rows))
         figure = comparison_figure(table, comparison.curves_of(groups))
     if out is not None:
-        storage.save_figure(figure, Path(out))
+        files.save_figure(figure, Path(out))
     return figure
 
 
@@ -68,7 +68,7 @@ def _runs_among(given: Iterable[object]) -> list[Run]:
             waiting.extend(each)
         else:
             from tfagents_lite.agents.agent import Agent  # folders alone need no TensorFlow
-            from tfagents_lite.training.learner import run_of
+            from tfagents_lite.training.run import run_of
 
             if not isinstance(each, Agent):
                 raise InputError(f"plot takes folders and agents, got a {type(each).__name__}.")

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from tfagents_lite.core import clusters
-from tfagents_lite.experiments.parcels import Parcel
+from tfagents_lite.backend import clusters
+from tfagents_lite.experiments.pickled import Pickled
 
 Status = Literal["done", "pruned", "failed", "died", "interrupted"]
 
@@ -25,7 +25,7 @@ class Trial:
     options: dict[str, Any]  # train's flags
     pictures: bool  # which need TensorFlow to be imported otherwise
     judge: Any = None  # an Optuna trial, which says when to give up
-    definitions: Parcel | None = None
+    definitions: Pickled | None = None
     directory: str = field(default_factory=os.getcwd)
     import_paths: tuple[str, ...] = field(
         default_factory=lambda: tuple(map(os.path.abspath, sys.path))

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from tfagents_lite.errors import InputError
-from tfagents_lite.runs import run_folder
-from tfagents_lite.runs.rows import Row, read_rows
+from tfagents_lite.storage import run_folder
+from tfagents_lite.storage.rows import Row, read_rows
 
 Folder = str | os.PathLike[str]
 

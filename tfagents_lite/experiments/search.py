@@ -12,8 +12,8 @@ import optuna
 
 from tfagents_lite.experiments.runs import score_of
 from tfagents_lite.experiments.variation import Choice
-from tfagents_lite.runs.rows import read_rows
-from tfagents_lite.runs.run_folder import METRICS
+from tfagents_lite.storage.rows import read_rows
+from tfagents_lite.storage.run_folder import METRICS
 
 _RANDOM_CANDIDATES = 5  # before the sampler relies on results
 _UNPRUNED_CANDIDATES = 3  # which must have finished before any is judged against them

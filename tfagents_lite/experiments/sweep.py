@@ -16,7 +16,7 @@ from tfagents_lite.configs.settings import values_as_json
 from tfagents_lite.errors import InputError, TrainingError
 from tfagents_lite.experiments import variation
 from tfagents_lite.experiments.journal import Journal
-from tfagents_lite.experiments.parcels import Parcel
+from tfagents_lite.experiments.pickled import Pickled
 from tfagents_lite.experiments.runners import Outcome, Runner, Trial
 from tfagents_lite.experiments.variation import Choice
 
@@ -36,13 +36,13 @@ class Plan:
     """Every seed, in every environment, at every point of the grid and candidate of the space."""
 
     agent: str
-    envs: Sequence[str | Parcel]
+    envs: Sequence[str | Pickled]
     options: dict[str, Any]  # train's flags, checked
     seeds: range
     grid: dict[str, list[Any]]
     space: dict[str, Any]
     candidates: int  # drawn from the space for each environment and point; 1 without a space
-    definitions: Parcel | None = None  # for a sweep that was called from Python
+    definitions: Pickled | None = None  # for a sweep that was called from Python
 
     @property
     def size(self) -> int:
@@ -53,7 +53,7 @@ class Plan:
         labels = [str(env) for env in self.envs]
         for env in self.envs:
             env_name = (
-                env.name if isinstance(env, Parcel) and labels.count(env.label) > 1 else str(env)
+                env.name if isinstance(env, Pickled) and labels.count(env.label) > 1 else str(env)
             )
             for point in variation.grid_points(dict(sorted(self.grid.items()))):
                 label = ",".join(f"{name}={variation.spelled(v)}" for name, v in point.items())
@@ -65,7 +65,7 @@ class Group(NamedTuple):
     """The runs that differ in their seed alone."""
 
     name: str
-    env: str | Parcel
+    env: str | Pickled
     varied: Choice
 
 
@@ -144,13 +144,15 @@ class Sweep:
     def _require_runnable(self, group: Group) -> None:
         plan = self._plan
         some = {n: e[0] if isinstance(e, list) else e["low"] for n, e in plan.space.items()}
-        self._check(self._options(group._replace(varied=group.varied | some), plan.seeds[0]))
         search = self.journal.searches.get(group.name) if plan.space else None
         if search and search["space"] != plan.space:
             raise InputError(f"{self.journal.folder} searched another space. Choose another --out.")
         drawn = self.journal.candidates(group.name)
         choices = drawn + [some] * (plan.candidates - len(drawn)) if plan.space else []
-        candidates = (_candidate(group, *numbered) for numbered in enumerate(choices))
+        candidates = [_candidate(group, *numbered) for numbered in enumerate(choices)]
+        names = (_name(each, seed) for each in candidates or [group] for seed in plan.seeds)
+        if not all(name in self.journal.trials for name in names):  # those keep their settings
+            self._check(self._options(group._replace(varied=group.varied | some), plan.seeds[0]))
         for each in (group, *candidates):
             for seed in plan.seeds:
                 options = _stored(self._options(each, seed))
@@ -251,7 +253,7 @@ class Sweep:
 
 
 def _stored(options: dict[str, Any]) -> dict[str, Any]:
-    return values_as_json({k: v.name if isinstance(v, Parcel) else v for k, v in options.items()})
+    return values_as_json({k: v.name if isinstance(v, Pickled) else v for k, v in options.items()})
 
 
 def _name(group: Group, seed: int) -> str:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -10,22 +9,12 @@ import tensorflow as tf
 from tfagents_lite.core.labels import spelled
 from tfagents_lite.core.spaces import MASK
 from tfagents_lite.core.state import Arrays
-from tfagents_lite.errors import needing_internals
 from tfagents_lite.export.saved_model import SavedPolicy
 
 SIGNATURES = ("serving_default", "initial_state")  # no other runtime has seeded random numbers
 _TRIALS, _TOLERANCE, _FEWEST_EQUAL = 32, 1e-3, 0.9
 
 _log = logging.getLogger(__name__)
-
-
-def frozen(signature: Any) -> Any:
-    """With its weights as constants. Its inputs and outputs are in the order of their names."""
-    with needing_internals("Converting a policy", "tensorflow"):
-        from tensorflow.python.framework.convert_to_constants import (
-            convert_variables_to_constants_v2,
-        )
-    return convert_variables_to_constants_v2(signature, lower_control_flow=False)
 
 
 def some_inputs(policy: SavedPolicy, count: int) -> Arrays:

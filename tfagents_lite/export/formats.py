@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from tfagents_lite.configs.formats import check_format
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.errors import InputError
 from tfagents_lite.export import litert, onnx
 from tfagents_lite.export.saved_model import (
@@ -41,8 +41,8 @@ def write(source: Path, out: Path, format: str) -> Path:
 def _saved_model(policy: SavedPolicy, out: Path, warm_up: bool = False) -> Path:
     require_replaceable(out)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with storage.replacing(out) as scratch:
-        original = storage.current(Path(policy.folder))
+    with files.replacing(out) as scratch:
+        original = files.current(Path(policy.folder))
         before = original.stat()
         shutil.copytree(original, scratch, copy_function=shutil.copyfile)
         if not os.path.samestat(before, original.stat()):
@@ -57,7 +57,7 @@ def _saved_model(policy: SavedPolicy, out: Path, warm_up: bool = False) -> Path:
 def _serving(policy: SavedPolicy, out: Path) -> Path:
     if out.is_file() or (out / "saved_model.pb").exists():
         raise InputError(f"{out} is a file or one policy. Give a folder for numbered versions.")
-    with storage.locked(out, wait_seconds=60):
+    with files.locked(out, wait_seconds=60):
         versions = [int(path.name) for path in out.iterdir() if path.name.isdecimal()]
         return _saved_model(policy, out / str(max(versions, default=0) + 1), warm_up=True)
 
@@ -67,7 +67,7 @@ def _litert(policy: SavedPolicy, out: Path) -> Path:
     _require_model_or_nothing(out)
     model = litert.convert(policy)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with storage.replacing(out) as scratch:
+    with files.replacing(out) as scratch:
         scratch.write_bytes(model)
     return out
 
@@ -76,14 +76,14 @@ def _onnx(policy: SavedPolicy, out: Path) -> Path:
     held = {path.name for path in out.iterdir()} if out.is_dir() else set()
     if out.is_file() or held - {*onnx.FILES.values(), DESCRIPTION.name}:
         raise InputError(f"{out} holds something other than a policy. Export to another folder.")
-    files = onnx.convert(policy)
+    models = onnx.convert(policy)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with storage.replacing(out) as scratch:
+    with files.replacing(out) as scratch:
         scratch.mkdir()
         shutil.copyfile(
-            storage.current(Path(policy.folder)) / DESCRIPTION, scratch / DESCRIPTION.name
+            files.current(Path(policy.folder)) / DESCRIPTION, scratch / DESCRIPTION.name
         )
-        for name, content in files.items():
+        for name, content in models.items():
             (scratch / name).write_bytes(content)
     return out
 

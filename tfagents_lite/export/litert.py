@@ -8,9 +8,10 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.backend.tf_internals import frozen
 from tfagents_lite.core.state import Arrays
 from tfagents_lite.errors import InputError, first_line, missing_extra
-from tfagents_lite.export.converting import SIGNATURES, compare, frozen
+from tfagents_lite.export.converting import SIGNATURES, compare
 from tfagents_lite.export.saved_model import SavedPolicy
 
 _DOUBLE, _FLOAT = tf.float64.as_datatype_enum, tf.float32.as_datatype_enum

@@ -4,9 +4,10 @@ import logging
 import os
 from typing import Any
 
+from tfagents_lite.backend.tf_internals import frozen
 from tfagents_lite.core.state import Arrays
 from tfagents_lite.errors import InputError, first_line, missing_extra
-from tfagents_lite.export.converting import SIGNATURES, compare, frozen
+from tfagents_lite.export.converting import SIGNATURES, compare
 from tfagents_lite.export.saved_model import SavedPolicy
 
 POLICY = "policy.onnx"

@@ -11,7 +11,7 @@ import gymnasium as gym
 import keras
 import tensorflow as tf
 
-from tfagents_lite.core import labels, seeds, storage, words
+from tfagents_lite.core import files, labels, seeds, words
 from tfagents_lite.core.actions import parts_of
 from tfagents_lite.core.entries import nest
 from tfagents_lite.core.spaces import STATE, Observation, Spaces
@@ -42,12 +42,12 @@ def export_policy(exported: Exported, folder: Path) -> None:
     root.env_constants, root.env_estimates = constants.held_by(policy)
     if policy.spaces.spells:  # for evaluation, whose graph holds no strings
         root.on_word_counts = _signatures(exported, spelled=False)
-    with storage.replacing(folder) as scratch:
+    with files.replacing(folder) as scratch:
         (scratch / DESCRIPTION).parent.mkdir(parents=True)
-        with storage.plain_name(scratch) as path:
+        with files.plain_name(scratch) as path:
             tf.saved_model.save(root, path, signatures=_signatures(exported, spelled=True))
         description = {**exported.environment, "spaces": policy.spaces.describe()}
-        storage.write_versioned(scratch / DESCRIPTION, description)
+        files.write_versioned(scratch / DESCRIPTION, description)
 
 
 def require_replaceable(folder: Path) -> None:
@@ -100,11 +100,11 @@ def _seed_name(spaces: Spaces) -> str:
 
 
 def is_policy(folder: Path) -> bool:
-    return (storage.current(folder) / DESCRIPTION).is_file()
+    return (files.current(folder) / DESCRIPTION).is_file()
 
 
 def describe_policy(folder: Path) -> dict[str, Any]:
-    return storage.read_versioned(storage.current(folder) / DESCRIPTION)
+    return files.read_versioned(files.current(folder) / DESCRIPTION)
 
 
 def load_policy(folder: str | os.PathLike[str], env: gym.Env | None = None) -> "SavedPolicy":
@@ -127,7 +127,7 @@ def open_policy(folder: Path) -> "SavedPolicy":
         inside = [folder / name for name in ("best_policy", "policy") if is_policy(folder / name)]
         remedy = f"Load {inside[0]}." if inside else "Give a folder that Agent.export wrote."
         raise InputError(f"{folder} is not an exported policy. {remedy}")
-    return SavedPolicy(storage.current(folder))
+    return SavedPolicy(files.current(folder))
 
 
 class SavedPolicy(keras.layers.Layer):
@@ -139,7 +139,7 @@ class SavedPolicy(keras.layers.Layer):
         self.description = describe_policy(folder)
         self.spaces = Spaces.from_description(self.description["spaces"])
         try:
-            with storage.plain_name(folder) as path:
+            with files.plain_name(folder) as path:
                 self._root = tf.saved_model.load(path)  # its signatures die without it
         except Exception as error:
             raise InputError(f"The policy in {folder} is damaged: {first_line(error)}.") from None

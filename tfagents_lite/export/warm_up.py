@@ -5,7 +5,7 @@ from pathlib import Path
 import tensorflow as tf
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.export.converting import some_inputs
 from tfagents_lite.export.saved_model import SavedPolicy
 
@@ -17,7 +17,7 @@ def write_warm_up(policy: SavedPolicy, folder: Path) -> None:
         tensor = tf.make_tensor_proto(array).SerializeToString()
         request += _field(2, _field(1, name.encode()) + _field(2, tensor))  # inputs
     with (
-        storage.plain_name(folder) as path,
+        files.plain_name(folder) as path,
         tf.io.TFRecordWriter(f"{path}/assets.extra/tf_serving_warmup_requests") as file,
     ):
         file.write(_field(6, _field(1, request)))  # predict_log.request

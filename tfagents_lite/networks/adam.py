@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfagents_lite.backend.keras_internals import slot_of
 from tfagents_lite.networks import muon as orthogonal
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
@@ -63,7 +64,7 @@ class Adam(keras.optimizers.Optimizer):
         names = ("beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon")
 
         for variable, gradient in zip(trainable_variables, gradients, strict=True):
-            slot = self._get_variable_index(variable)
+            slot = slot_of(self, variable)
             weight, mean, square = self._weights[slot], self._means[slot], self._squares[slot]
             if self.weight_decay and weight.ndim > 1:
                 shrinkage = tf.cast(rate * self.weight_decay, gradient.dtype)

@@ -51,7 +51,9 @@ class Arms(Head):
         draws = tf.random.stateless_uniform(tf.shape(chances), seed, 1e-30, 1)
         return tf.argmax(chances / -tf.math.log(draws), axis=1)  # the first of racing clocks
 
-    def chance_of(self, arm: tf.Tensor, outputs: tf.Tensor, legal: tf.Tensor | None) -> tf.Tensor:
+    def probability_of(
+        self, arm: tf.Tensor, outputs: tf.Tensor, legal: tf.Tensor | None
+    ) -> tf.Tensor:
         return tf.gather(self.probabilities(outputs, legal), arm, batch_dims=1)
 
     def details(self, outputs: tf.Tensor, legal: tf.Tensor | None) -> dict[str, tf.Tensor]:

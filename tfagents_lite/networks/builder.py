@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import keras
 from keras import layers
 
-from tfagents_lite.configs.base import Config, shared
-from tfagents_lite.configs.finetuning import ActorConfig
+from tfagents_lite.configs.actors import ActorConfig
+from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.pixels import GRID_CNNS
 from tfagents_lite.core import seeds
 from tfagents_lite.core.kinds import is_image
@@ -45,10 +45,9 @@ class NetworkBuilder:
         self._seeds = (seeds.derive(config.seed, "weights", n) for n in itertools.count())
         self._own_seeds = (seeds.derive(config.seed, "own", n) for n in itertools.count())
         self._unused = {n for n in ("torso", "critic_network") if getattr(own, n) is not None}
-        # In a run of format 1, that name can only be a setting of the user's own.
-        self._layer_norm = shared(config, "layer_norm") and own.rules > 1
-        self._layers = DenseLayers(config, self._seeds, self._layer_norm)
-        self._dense = self._layers.dense
+        self._layer_norm = config.layer_norm
+        self.layers = DenseLayers(config, self._seeds, self._layer_norm)
+        self._dense = self.layers.dense
 
     def __enter__(self) -> "NetworkBuilder":
         self._context, own = contextlib.ExitStack(), self._own
@@ -142,7 +141,7 @@ class NetworkBuilder:
             raise InputError("A network or torso of your own cannot take the arms one by one.")
         others += observed.inputs[position + 1 :]
         each = [layers.RepeatVector(rows.shape[1])(joined(others))] if others else []
-        hidden = self._layers.hidden(layers.Concatenate()([*each, rows]))
+        hidden = self.layers.hidden(layers.Concatenate()([*each, rows]))
         return keras.Model(observed.inputs, self._dense(hidden, 1)[:, :, 0], name="actor")
 
     def correction(self, size: int) -> keras.Model | None:
@@ -172,7 +171,7 @@ class NetworkBuilder:
 
     def _remembered(self, features: Any, state: Any) -> Any:
         units = state.shape[-1]
-        self._layers.count(3 * units * (features.shape[-1] + units), "recurrent_units")
+        self.layers.count(3 * units * (features.shape[-1] + units), "recurrent_units")
         return gru_step(features, state, self._seeds)
 
     def _context_encoder(self, config: ActorConfig) -> keras.Model:
@@ -191,8 +190,8 @@ class NetworkBuilder:
         if observed.torso is None:
             parts = self._convolved(self._named(observed.inputs))
             only_images = len(self._for_cnn()) == len(parts)
-        features = joined([*parts, *(self._layers.emphasized(x, parts) for x in others)])
-        return features if only_images and not others else self._layers.hidden(features, critic)
+        features = joined([*parts, *(self.layers.emphasized(x, parts) for x in others)])
+        return features if only_images and not others else self.layers.hidden(features, critic)
 
     def _for_cnn(self) -> dict[str, Any]:
         """The spaces of the entries that are convolved."""
@@ -219,7 +218,7 @@ class NetworkBuilder:
             if not (name in categories or is_image(chosen[name])):
                 features = grids.channels_last(features, chosen[name], spaces.stack)
             design = cnn or cnn_for(chosen[name])
-            return convolve(features, design, self._seeds, self._layer_norm, self._layers.kind)
+            return convolve(features, design, self._seeds, self._layer_norm, self.layers.kind)
 
         return [convolved(name, x) for name, x in encoded.items()]
 
@@ -275,7 +274,7 @@ class NetworkBuilder:
         self, role: str, model: keras.Layer, given: tuple[Any, ...], size: int, gain: float = 1.0
     ) -> Any:
         features = joined([self._call(role, model, given)])
-        if features.shape[-1] != size or shared(self._config, "noisy"):  # which needs one of ours
+        if features.shape[-1] != size or self.layers.kind is not layers.Dense:  # noise needs ours
             complete = False
         elif self._own.rules == 1:
             complete = ending.declares_linear(model)

@@ -39,19 +39,9 @@ class Critics:
 
         `terms` gives what else the loss is to hold.
         """
-
-        def judge() -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-            values = self.network([*features, action], training=True)
-            return 0.5 * tf.square(target[:, None] - values), values, target
-
-        return self.descend(judge, weight, terms)
-
-    def descend(
-        self, judge: Callable[[], Any], weight: tf.Tensor, terms: Callable[[], Any]
-    ) -> tuple[tf.Tensor, Metrics]:
-        """As `regress`, for any loss. `judge` gives losses and values [B, K], and targets [B]."""
         with tf.GradientTape() as tape:
-            losses, values, target = judge()
+            values = self.network([*features, action], training=True)
+            losses = 0.5 * tf.square(target[:, None] - values)
             loss = tf.reduce_mean(weight * tf.reduce_sum(losses, axis=1))
             loss += total(self.network.losses) + terms()
         self.optimizer.minimize(loss, tape)

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.configs.base import Config
 from tfagents_lite.core.kinds import is_image
 from tfagents_lite.core.spaces import STATE, Observation, Spaces
 from tfagents_lite.errors import InputError
@@ -72,9 +72,7 @@ class ObservationEncoder(SpacesLayer):
     @classmethod
     def of(cls, spaces: Spaces, config: Config) -> "ObservationEncoder":
         pixels = (config.frame_difference, config.center_frames)
-        return cls(
-            spaces, config.normalize_observations, *pixels, shared(config, "categories") or ()
-        )
+        return cls(spaces, config.normalize_observations, *pixels, config.categories or ())
 
     @property
     def feature_shapes(self) -> list[tuple[int, ...]]:

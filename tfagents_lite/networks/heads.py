@@ -67,7 +67,7 @@ class Greedy(Head):
         best = tf.reduce_max(self.by_branch(outputs, -math.inf), axis=2)
         return {"q_values": outputs, "value": tf.reduce_mean(best, axis=1)}
 
-    def chance_of(
+    def probability_of(
         self, action: tf.Tensor, outputs: tf.Tensor, legal: tf.Tensor | None, epsilon: tf.Tensor
     ) -> tf.Tensor:
         """The probability with which `sample` gives this action."""

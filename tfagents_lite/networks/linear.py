@@ -8,9 +8,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.backend.graphs import only_if
 from tfagents_lite.core.memory import require_memory
 from tfagents_lite.errors import InputError
-from tfagents_lite.xla.graphs import only_if
 
 _MOST_FEATURES = 1_024
 _GROWTH = 1.25  # of the number of rewards, between two renewals of the prior

@@ -1,26 +1,34 @@
 """Dense layers, and the stacks of them that the settings describe."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
 from keras import layers
 
-from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.configs.groups import NetworkSettings
 from tfagents_lite.core.memory import require_memory
-from tfagents_lite.networks.noisy import NoisyDense
 from tfagents_lite.networks.renormalization import BatchRenormalization
 
 _BYTES_A_WEIGHT = 4 * 8  # its gradient, moments and target, and a checkpoint's copies of those
 
 
 class DenseLayers:
-    """Applies new layers to symbolic features, and refuses more weights than memory holds."""
+    """Applies new layers to symbolic features, and refuses more weights than memory holds.
 
-    def __init__(self, config: Config, seeds: Iterator[int], layer_norm: bool):
+    Attributes:
+        kind: The class of the dense layers. An algorithm may set this and the next three.
+        batch_norm: Whether the input and each hidden layer are renormalised by batch.
+        critic_units: The widths of a critic's layers, if they are not the actor's.
+        action_emphasis: In a critic's input, an action's length as a multiple of an observation's.
+    """
+
+    def __init__(self, config: NetworkSettings, seeds: Iterator[int], layer_norm: bool):
         self._config, self._seeds, self._layer_norm = config, seeds, layer_norm
-        self.kind = NoisyDense if shared(config, "noisy") else layers.Dense
+        self.kind, self.batch_norm = layers.Dense, False
+        self.critic_units: Sequence[int] | None = None
+        self.action_emphasis: float | None = None
         self._weights = 0
 
     def dense(
@@ -37,8 +45,8 @@ class DenseLayers:
 
     def hidden(self, features: Any, critic: bool = False) -> Any:
         config = self._config
-        widths = (critic and shared(config, "critic_units")) or config.hidden_units
-        if batch_norm := shared(config, "batch_norm"):
+        widths = (critic and self.critic_units) or config.hidden_units
+        if self.batch_norm:
             features = BatchRenormalization()(features)
         for units in widths:
             if self._layer_norm:
@@ -46,13 +54,13 @@ class DenseLayers:
                 features = layers.Activation(config.activation)(normalized)
             else:
                 features = self.dense(features, units, config.activation)
-            if batch_norm:
+            if self.batch_norm:
                 features = BatchRenormalization()(features)
         return features
 
     def emphasized(self, action: Any, observed: list[Any]) -> Any:
         """Scaled up, lest a few numbers of action be lost among the many that are observed."""
-        if not (emphasis := shared(self._config, "action_emphasis")):
+        if not (emphasis := self.action_emphasis):
             return action
         width = sum(math.prod(part.shape[1:]) for part in observed)
         return layers.Rescaling(emphasis * math.sqrt(width / action.shape[-1]))(action)

@@ -64,13 +64,16 @@ class RewardScale:
         self._squares.assign(_EVER * float(size or 1) ** 2)
 
     def __call__(self, reward: tf.Tensor) -> tf.Tensor:
-        scale = tf.sqrt(tf.math.divide_no_nan(self._count, self._squares))
-        return reward * tf.cast(scale, reward.dtype)
+        return reward * tf.cast(1 / self._size(), reward.dtype)
 
     def undo(self, value: tf.Tensor) -> tf.Tensor:
         """A value of scaled rewards, in the environment's units."""
-        size = tf.cast(tf.sqrt(tf.math.divide_no_nan(self._squares, self._count)), value.dtype)
-        return tf.where(tf.math.is_finite(value), value * size, value)
+        return value * tf.cast(self._size(), value.dtype)
+
+    def _size(self) -> tf.Tensor:
+        """It is 1 until there has been a reward."""
+        size = tf.sqrt(tf.math.divide_no_nan(self._squares, self._count))
+        return tf.where(size > 0, size, tf.ones_like(size))
 
     def parts(self) -> dict[str, Any]:
         return {"returns": self._returns, "count": self._count, "squares": self._squares}

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.backend.graphs import Program
 from tfagents_lite.core import seeds
 from tfagents_lite.core.actions import flat_mask
 from tfagents_lite.core.spaces import MASK, STATE, Observation
 from tfagents_lite.core.state import Arrays
 from tfagents_lite.errors import InputError
 from tfagents_lite.policies.policy import Policy, Remembering
-from tfagents_lite.xla.graphs import Program
 
 Explain = Callable[[Observation], dict[str, Any]]  # gives a policy's details
 

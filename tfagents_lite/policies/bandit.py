@@ -10,7 +10,6 @@ from tfagents_lite.core.spaces import Observation
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.arms import ARM_FEATURES, InverseGap, Thompson, UpperBound
 from tfagents_lite.networks.builder import NetworkBuilder
-from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.networks.linear import LinearRewards
 from tfagents_lite.policies.policy import Policy
 
@@ -21,12 +20,12 @@ _HEADS = {"thompson": Thompson, "linucb": UpperBound, "neural": InverseGap}
 class BanditPolicy(Policy):
     """Its export's `sample` also returns the probability of the arm that it drew."""
 
-    def chance_of(self, observation: Observation, arm: tf.Tensor) -> tf.Tensor:
-        return self.head.chance_of(arm, self.scores(observation), self.legal(observation))
+    def probability_of(self, observation: Observation, arm: tf.Tensor) -> tf.Tensor:
+        return self.head.probability_of(arm, self.scores(observation), self.legal(observation))
 
     def sample_details(self, observation: Observation, action: tf.Tensor) -> dict[str, tf.Tensor]:
         arm = tf.cast(action, tf.int64) - int(self.spaces.action.start)
-        return {"probability": self.chance_of(observation, arm)}
+        return {"probability": self.probability_of(observation, arm)}
 
 
 def bandit_policy(networks: NetworkBuilder, config: BanditConfig) -> BanditPolicy:
@@ -43,10 +42,6 @@ def bandit_policy(networks: NetworkBuilder, config: BanditConfig) -> BanditPolic
                 f"{ARM_FEATURES} must be a Box with a row for each of the {head.size} arms, "
                 f"got {brief(space)}."
             )
-    if linear or arm_input is not None:  # the linear forms scale their prior in place of inputs
-        own = {"normalize": config.normalize_observations and not linear, "pooled": [ARM_FEATURES]}
-        encoder = ObservationEncoder.from_config(encoder.get_config() | own)
-        encoder.trainable = networks.encoder.trainable
     if linear:
         network = LinearRewards(encoder.feature_shapes, head.size, arm_input, config.ridge)
     else:

@@ -33,7 +33,7 @@ class Returns:
         raise NotImplementedError
 
 
-class Means(Returns):
+class ScalarReturns(Returns):
     def __init__(self, of_error: Callable[[tf.Tensor], tf.Tensor] = squared):
         self._of_error = of_error
 

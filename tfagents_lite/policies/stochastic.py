@@ -1,6 +1,6 @@
 """The policy of agents whose actions are drawn from a distribution."""
 
-from tfagents_lite.configs.finetuning import ActorConfig
+from tfagents_lite.configs.actors import ActorConfig
 from tfagents_lite.networks.builder import NetworkBuilder
 from tfagents_lite.networks.distributions import stochastic_head
 from tfagents_lite.policies.policy import Policy

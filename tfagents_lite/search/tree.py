@@ -80,6 +80,13 @@ class Tree:
         *_, second, first = sorted([0, *self.root.visits])
         return self.simulations >= simulations or first - second > simulations - self.simulations
 
+    @property
+    def value(self) -> float:
+        """The mean of all simulations."""
+        root = self.root
+        earned = sum(root.visits[action] * root.means[action] for action in root.options)
+        return earned / root.visited if root.visited else root.value
+
     def best_action(self) -> int:
         """The most visited; of those the one with the highest value."""
         root = self.root

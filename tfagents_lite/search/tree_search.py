@@ -1,14 +1,14 @@
 """Tree search, guided by an actor and its critic, where the actor is unsure."""
 
 import itertools
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from gymnasium.spaces import Discrete
 
-from tfagents_lite.configs.finetuning import ActorConfig
 from tfagents_lite.core import seeds
 from tfagents_lite.core.kinds import brief
 from tfagents_lite.core.spaces import Observation
@@ -26,40 +26,58 @@ _MOST_TREES = 16  # that grow together
 _SMALLEST_PRIOR = 1e-6  # of a legal action
 
 
+class SearchResult(NamedTuple):
+    """For each of N environments. Where the actor was sure enough, nothing was visited."""
+
+    action: np.ndarray  # the most visited, in the agent's units, or -1 if there was no search
+    visits: np.ndarray  # [N, actions]
+    value: np.ndarray  # the mean of the simulations, or with none of them the critic's value
+
+
 class TreeSearch:
-    """`value` is the critic, in the environment's units. Without one, leaves are rolled out."""
+    """Searches wherever no action has the probability `threshold`.
+
+    `value` is the critic, in the environment's units. Without one, leaves are rolled out.
+    `exploration` weighs the prior, which is the actor's distribution at `temperature`.
+    """
 
     def __init__(
         self,
         policy: Policy,
-        value: Callable[[Observation], tf.Tensor] | None,
-        config: ActorConfig,
-        threshold: float,
+        value: Callable[[Observation], tf.Tensor] | None = None,
+        *,
+        discount: float,
+        simulations: int = 1_000,
+        exploration: float = 2.0,
+        temperature: float = 1.0,
+        threshold: float = math.inf,
     ):
         if not isinstance(policy.spaces.action, Discrete):
             raise InputError(f"Search needs Discrete actions, not {brief(policy.spaces.action)}.")
-        self.policy, self._value, self._config, self._threshold = policy, value, config, threshold
+        self.policy, self._value, self._discount = policy, value, discount
+        self._simulations, self._exploration = simulations, exploration
+        self._temperature, self._threshold = temperature, threshold
         self.draws = itertools.count(1)  # seeds, for a caller that has none
-        self._guide = on_arrays(self._appraise, policy)
+        self._guide = on_arrays(self._evaluate, policy)
         self._play = None if value else on_arrays(policy.play, policy)
 
     def in_graph(self, envs: EnvBatch, observation: Observation, wanted: Any, key: Any) -> Any:
-        """`choose` for those of the live environments that are `wanted`, as a graph operation."""
+        """The actions for those of the live environments that are `wanted`, as a graph operation."""
         simulator, names = envs.simulator(), list(observation)
 
         def choose(key: np.ndarray, wanted: np.ndarray, *arrays: np.ndarray) -> np.ndarray:
             seen = dict(zip(names, arrays, strict=True))
-            return self.choose(simulator, seen, seeds.derive("search", int(key)), wanted)
+            return self(simulator, seen, seeds.derive("search", int(key)), wanted).action
 
         fallback = np.full(envs.num_envs, NOT_SEARCHED)
         return ask_python(envs, choose, [key, wanted, *observation.values()], fallback)
 
-    def choose(
+    def __call__(
         self, simulator: Simulator, observation: Arrays, seed: int, wanted: Any = True
-    ) -> np.ndarray:
-        """Each environment's action in the agent's units, or NOT_SEARCHED if its actor is sure."""
+    ) -> SearchResult:
+        """Search from the simulator's live environments, which have given this batch."""
         priors, sureness, values, memory = self._guide(observation)
-        actions = np.full(len(priors), NOT_SEARCHED)
+        actions, visits = np.full(len(priors), NOT_SEARCHED), np.zeros(priors.shape, np.int64)
         unsure = np.flatnonzero((sureness < self._threshold) & wanted)
         for first in range(0, len(unsure), _MOST_TREES):
             rows = unsure[first : first + _MOST_TREES]
@@ -70,15 +88,17 @@ class TreeSearch:
                 Node((branch, memory, row), priors[row].tolist(), 0.0, 1.0, float(values[row]))
                 for row, branch in zip(rows, branches, strict=True)
             ]
-            trees = [Tree(root, self._config.search_exploration) for root in roots]
-            while growing := [t for t in trees if not t.decided(self._config.simulations)]:
+            trees = [Tree(root, self._exploration) for root in roots]
+            while growing := [t for t in trees if not t.decided(self._simulations)]:
                 self._grow(growing, simulator)
             actions[rows] = [tree.best_action() for tree in trees]
-        return actions
+            visits[rows] = [tree.root.visits for tree in trees]
+            values[rows] = [tree.value for tree in trees]
+        return SearchResult(actions, visits, values)
 
     def _grow(self, trees: list[Tree], simulator: Simulator) -> None:
         """One wave: descend in every tree, then make and value all the new leaves together."""
-        total, discount = self._config.simulations, self._config.discount
+        total, discount = self._simulations, self._discount
         waiting = [
             (tree, *descent)
             for tree in trees
@@ -111,15 +131,15 @@ class TreeSearch:
 
     def _roll_out(self, simulator: Simulator, branches: Any, observation: Arrays) -> np.ndarray:
         assert self._play is not None
-        return roll_out(self._play, simulator, branches, observation, self._config.discount)
+        return roll_out(self._play, simulator, branches, observation, self._discount)
 
-    def _appraise(self, observation: Observation) -> Any:
+    def _evaluate(self, observation: Observation) -> Any:
         """The priors, the largest probability, the value and the next memory."""
         scores, memory = self.policy.step(observation)
         legal = self.policy.legal(observation)
         legal = tf.ones_like(scores, tf.bool) if legal is None else legal
         logits = tf.where(legal, scores, -1e30)
-        priors = tf.nn.softmax(logits / self._config.search_temperature)
+        priors = tf.nn.softmax(logits / self._temperature)
         priors = tf.where(legal, tf.maximum(priors, _SMALLEST_PRIOR), 0.0)
         sureness = tf.reduce_max(tf.nn.softmax(logits), axis=1)
         value = self._value(observation) if self._value else tf.zeros_like(sureness)

@@ -1,12 +1,7 @@
 """Keep evaluation within a tenth of a run."""
 
-from typing import TYPE_CHECKING
-
-from tfagents_lite.configs.base import shared
 from tfagents_lite.training.evaluation import Evaluation
-
-if TYPE_CHECKING:
-    from tfagents_lite.training.run import Run
+from tfagents_lite.training.run import Run
 
 _SHARE = 0.1
 _STEP_COST = 2  # an evaluation steps one environment alone, and outside XLA
@@ -19,8 +14,8 @@ class Allowance:
     its best policy do not depend on the clock.
     """
 
-    def __init__(self, run: "Run"):
-        self._run, self._record = run, run.record
+    def __init__(self, run: Run, plays_episodes: bool):
+        self._run, self._record, self._plays_episodes = run, run.record, plays_episodes
 
     def permits(self, episodes: int) -> bool:
         """Whether these fit into half of the share. The other half is for the last evaluation."""
@@ -33,7 +28,7 @@ class Allowance:
 
     def charge(self, evaluation: Evaluation, seconds: float) -> None:
         run, record = self._run, self._record
-        if shared(run.config, "minutes") and record.seconds:
+        if run.config.minutes and record.seconds:
             cost = seconds * run.step / record.seconds
         elif self._is_compiled:  # its episodes are played side by side
             cost = max(evaluation.lengths)
@@ -52,6 +47,6 @@ class Allowance:
     def _episode_cost(self) -> float:
         """Before the first evaluation, episodes are taken to be as long as those of training."""
         run, record = self._run, self._record
-        if record.episode_cost or self._is_compiled or not run.driver.stepping:
+        if record.episode_cost or self._is_compiled or not self._plays_episodes:
             return record.episode_cost
         return _STEP_COST * run.step / max(record.episodes, run.config.num_envs)

@@ -8,8 +8,8 @@ import keras
 import numpy as np
 
 from tfagents_lite.core.state import Arrays, within
-from tfagents_lite.training.drivers import Metrics
-from tfagents_lite.training.learner import Learner
+from tfagents_lite.training.algorithm import Algorithm
+from tfagents_lite.training.run import Metrics
 
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
 _PERIODS = {
@@ -34,8 +34,8 @@ class History(keras.callbacks.History):
 class Callbacks(keras.callbacks.CallbackList):
     """An epoch is an evaluation period, and a batch is an update."""
 
-    def __init__(self, agent: Learner, callbacks: Sequence[keras.callbacks.Callback]):
-        self.history, self._batch = History(), 0
+    def __init__(self, agent: Algorithm, callbacks: Sequence[keras.callbacks.Callback]):
+        self.history, self.given, self._batch = History(), list(callbacks), 0
         self.watching = any(map(_has_batch_hooks, callbacks))
         for callback in callbacks:
             if hasattr(callback, "set_agent"):

@@ -8,7 +8,8 @@ import numpy as np
 from tfagents_lite.configs.settings import Setting, read_count
 from tfagents_lite.core import seeds
 from tfagents_lite.errors import InputError
-from tfagents_lite.training.learner import Learner, run_of
+from tfagents_lite.training.algorithm import Algorithm
+from tfagents_lite.training.run import run_of
 
 
 class Curriculum(keras.callbacks.Callback):
@@ -45,24 +46,24 @@ class Curriculum(keras.callbacks.Callback):
         self.success_return = success_return
         self.episodes = read_count("episodes", episodes, at_least=1)
 
-    def set_agent(self, agent: Learner) -> None:
+    def set_agent(self, agent: Algorithm) -> None:
         self._run = run_of(agent)
 
     def on_train_begin(self, logs: Any = None) -> None:
-        if self.parameter not in self._run.stage.parameters:
-            self._run.stage.set_parameter(self.parameter, self.start)
+        if self.parameter not in self._run.env_set.parameters:
+            self._run.env_set.set_parameter(self.parameter, self.start)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         run = self._run
         value, seed = (
-            run.stage.parameters[self.parameter],
+            run.env_set.parameters[self.parameter],
             seeds.first_episode("curriculum", run.step),
         )
-        returns = run.agent.evaluate(self.episodes, seed).returns
+        returns = run.evaluate(self.episodes, seed).returns
         rate = float(np.mean(np.greater(returns, self.success_return)))
         logs |= {self.parameter: value, "success_rate": rate}
         if rate >= self.success_level and value != self.end:
-            run.stage.set_parameter(self.parameter, tightened(value, self.end, self.factor))
+            run.env_set.set_parameter(self.parameter, tightened(value, self.end, self.factor))
             run.record.forget_best()  # its return was earned on an easier task
 
 

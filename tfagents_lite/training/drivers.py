@@ -3,22 +3,19 @@
 import abc
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
 
 import tensorflow as tf
 
+from tfagents_lite.backend.graphs import repeat_while
 from tfagents_lite.core.state import Stateful
 from tfagents_lite.envs.batch import Episode
 from tfagents_lite.errors import InputError
-from tfagents_lite.training.execution import Form
-from tfagents_lite.xla.graphs import repeat_while
-
-if TYPE_CHECKING:
-    from tfagents_lite.training.run import Run
+from tfagents_lite.training.execution import ExecutionPlan
+from tfagents_lite.training.run import Metrics, Run
 
 CHUNK_SECONDS = 0.25  # Python gets a turn this often, for signals and the progress bar
-Metrics = Mapping[str, Any]
 # Makes one update between the callbacks' batch hooks, and says whether training may go on
 Watch = Callable[[Callable[[], Metrics]], bool]
 
@@ -30,7 +27,7 @@ class Driver(abc.ABC):
     serves_caller: ClassVar[bool] = False  # whether `ask` and `tell` may go on, though they do not
 
     @abc.abstractmethod
-    def prepare(self, run: "Run", form: Form) -> None:
+    def prepare(self, run: Run, plan: ExecutionPlan) -> None:
         """Trace and compile. It is called again if the agent's models have changed."""
 
     @abc.abstractmethod
@@ -57,11 +54,11 @@ class Pace:
 class FixedData(Driver):
     """Learns from what the feed holds, and steps no environment. Each update counts as a step."""
 
-    def prepare(self, run: "Run", form: Form) -> None:
-        self._run, self._form = run, form
-        self._pace = Pace(run.agent.clock.updates, 1)
-        self._update_alone = form.compiled(self._update)
-        self._update_until = form.compiled(self._updates)
+    def prepare(self, run: Run, plan: ExecutionPlan) -> None:
+        self._run, self._plan = run, plan
+        self._pace = Pace(run.algorithm.clock.updates, 1)
+        self._update_alone = plan.compiled(self._update)
+        self._update_until = plan.compiled(self._updates)
         self._update_until(*[tf.constant(0, tf.int64)] * 2)
 
     def advance(self, stop: int, watch: Watch) -> list[Episode]:
@@ -69,7 +66,7 @@ class FixedData(Driver):
             raise InputError("There is nothing to learn from. Fill agent.feed.buffer before fit.")
         with self._pace.chunk() as last_update:
             limits = [tf.constant(limit, tf.int64) for limit in (stop, last_update)]
-            if self._form.updates_from_python:
+            if self._plan.updates_from_python:
                 while self._due(*limits) and watch(self._update_alone):
                     pass
             else:
@@ -77,19 +74,19 @@ class FixedData(Driver):
         return []
 
     def _has_data(self) -> bool:
-        return bool(len(getattr(self._run.agent.feed, "buffer", [None])))
+        return bool(len(getattr(self._run.algorithm.feed, "buffer", [None])))
 
     def _steps_in(self, batch: Any) -> Any:
         return 1
 
     def _due(self, stop: tf.Tensor, last_update: tf.Tensor) -> tf.Tensor:
-        clock = self._run.agent.clock
+        clock = self._run.algorithm.clock
         return (clock.step < stop) & (clock.updates < last_update)
 
     def _update(self) -> Metrics:
         batch = self._run.next_batch()
         metrics = self._run.update(batch)
-        self._run.agent.clock.step.assign_add(self._steps_in(batch))
+        self._run.algorithm.clock.step.assign_add(self._steps_in(batch))
         return metrics
 
     def _updates(self, stop: tf.Tensor, last_update: tf.Tensor) -> None:
@@ -113,11 +110,11 @@ class AtOnce(Driver, Stateful):
     def __init__(self, solve: Callable[[], Any]):
         self._solve, self.solved = solve, tf.Variable(False, trainable=False)
 
-    def prepare(self, run: "Run", form: Form) -> None:
+    def prepare(self, run: Run, plan: ExecutionPlan) -> None:
         self._run = run
 
     def advance(self, stop: int, watch: Watch) -> list[Episode]:
-        run, clock = self._run, self._run.agent.clock
+        run, clock = self._run, self._run.algorithm.clock
         if not self.solved:
             watch(lambda: self._solve() or {})
             self.solved.assign(True)
@@ -148,10 +145,10 @@ class Rounds(Driver):
         self._play, self._compile = play, compile
         self.ended: list[Episode] = []
 
-    def prepare(self, run: "Run", form: Form) -> None:
+    def prepare(self, run: Run, plan: ExecutionPlan) -> None:
         self._run = run
         if self._compile:
-            self._compile(form.compiled)
+            self._compile(plan.compiled)
 
     def advance(self, stop: int, watch: Watch) -> list[Episode]:
         def play() -> Metrics:

@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.backend.graphs import Program
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.envs import reports
 from tfagents_lite.envs.batch import LONGEST_EPISODE, EnvBatch
-from tfagents_lite.xla.graphs import Program
 
 _log = logging.getLogger(__name__)
 

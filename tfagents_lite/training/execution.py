@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfagents_lite.backend import ffi
 from tfagents_lite.configs.base import Config
 from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.policies.policy import Policy
-from tfagents_lite.xla import ffi
 
 
-class Form(NamedTuple):
+class ExecutionPlan(NamedTuple):
     steps_in_xla: bool
     scores_in_xla: bool  # where the rest of a step is not
     updates_in_xla: bool
@@ -50,7 +50,7 @@ def choose(
     calls_python: bool,
     watched: bool,
     samples_in_python: bool = False,
-) -> Form:
+) -> ExecutionPlan:
     """XLA compiles all that it can, except a host environment's pictures.
 
     Its convolutions are slower than TensorFlow's own, unless there is just one picture. oneDNN's
@@ -65,7 +65,7 @@ def choose(
     steps &= not samples_in_python
     updates = steps or (xla and not pictures)
     one_picture = xla and pictures and not steps and envs.num_envs == 1 and not calls_python
-    return Form(
+    return ExecutionPlan(
         steps, one_picture, updates, watched or (stepping and not updates), samples_in_python
     )
 

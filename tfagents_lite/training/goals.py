@@ -4,7 +4,7 @@ import dataclasses
 import math
 from typing import Any, NamedTuple
 
-from tfagents_lite.configs.base import Config, shared, shares
+from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_count, read_settings
 from tfagents_lite.errors import InputError
 from tfagents_lite.training.run import Run
@@ -18,7 +18,7 @@ class Progress(NamedTuple):
 
 def progress_of(run: Run) -> list[Progress]:
     """Towards each of its goals. Training ends at the first that is reached."""
-    config, record, minutes = run.config, run.record, shared(run.config, "minutes")
+    config, record, minutes = run.config, run.record, run.config.minutes
     timed = [Progress(record.elapsed, 60 * minutes, "seconds")] if minutes else []
     if config.episodes:
         return [Progress(record.episodes, config.episodes, "episodes"), *timed]
@@ -45,7 +45,7 @@ def go_further(run: Run, steps: int | None, episodes: int | None, minutes: float
         goals["minutes"] = run.record.elapsed / 60 + more
     if goals:
         _set_goals(run, goals)
-    if not run.agent.clock.budget.covers(*_totals(run.config)):
+    if not run.algorithm.clock.budget.covers(*_totals(run.config)):
         plan(run)
 
 
@@ -57,18 +57,18 @@ def aim_at(run: Run, goals: dict[str, Any]) -> None:
 
 def plan(run: Run) -> None:
     """Fit the schedules to the goal. Episodes do not say how long a run will be."""
-    run.agent.clock.budget.plan(*_totals(run.config), run.record.elapsed)
+    run.algorithm.clock.budget.plan(*_totals(run.config), run.record.elapsed)
 
 
 def _totals(config: Config) -> tuple[int | None, float | None]:
-    minutes = shared(config, "minutes")
+    minutes = config.minutes
     return None if config.episodes else config.steps, minutes and 60 * minutes
 
 
 def _set_goals(run: Run, goals: dict[str, Any]) -> None:
-    timed = shares(type(run.config), "minutes")
-    if goals.get("minutes") and not timed:
-        raise InputError("This agent has a setting of its own named minutes. Give steps.")
-    unset: dict[str, Any] = {"episodes": None} | ({"minutes": None} if timed else {})
+    unset: dict[str, Any] = {"episodes": None, "minutes": None}
     unset |= {"steps": None} if goals.get("minutes") else {}
-    run.agent.config, run.record.stopped = dataclasses.replace(run.config, **unset | goals), False
+    run.algorithm.config, run.record.stopped = (
+        dataclasses.replace(run.config, **unset | goals),
+        False,
+    )

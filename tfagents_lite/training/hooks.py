@@ -1,6 +1,6 @@
 """Attach behaviour to an agent's training without changing the agent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,6 @@ from tfagents_lite.core.spaces import FIRST, Observation
 from tfagents_lite.core.state import Stateful
 from tfagents_lite.core.transition import Transition
 from tfagents_lite.envs.batch import Episode
-from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.policies.memory import Memory
 from tfagents_lite.policies.policy import Policy
 from tfagents_lite.training.evaluation import Evaluation
@@ -25,6 +24,7 @@ class Hook(Stateful):
     """
 
     metric_names: tuple[str, ...] = ()  # the keys that after_update returns
+    extras: Mapping[str, tf.TensorSpec] = {}  # the columns that after_step adds to a transition
     calls_python = False  # whether a step does, which XLA cannot compile
 
     # Traced
@@ -41,6 +41,10 @@ class Hook(Stateful):
         """What the agent learns from. Scores stay the environment's own."""
         return transition
 
+    def on_batch(self, batch: Any) -> Any:
+        """What an update learns from. Its rewards are scaled already, if they are to be."""
+        return batch
+
     def after_update(self) -> dict[str, tf.Tensor]:
         return {}
 
@@ -49,6 +53,9 @@ class Hook(Stateful):
         return {}
 
     # In Python
+
+    def build(self, agent: Stateful) -> None:
+        """For a hook in `hooks=`: make its state, just before the agent's own `build`."""
 
     def start(self) -> None:
         """A new agent has been built, and has the weights of `init`. A loaded one skips this."""
@@ -79,11 +86,7 @@ class Hook(Stateful):
 
 
 class Recall(Hook):
-    """Carries a recurrent policy's state from step to step, and stores it with each.
-
-    Attributes:
-        extras: The specs of what it stores.
-    """
+    """Carries a recurrent policy's state from step to step, and stores it with each."""
 
     def __init__(self, policy: Policy, num_envs: int):
         self._policy, self.memory = policy, Memory(policy, num_envs)
@@ -122,14 +125,3 @@ class Valuing(Hook):
 
     def models(self) -> dict[str, Any]:
         return self._models()
-
-
-class LedgerReport(Hook):
-    """Lets an environment that keeps a `ledger` write it into the run folder."""
-
-    def __init__(self, ledger: Callable[[], Ledger | None]):
-        self._ledger = ledger
-
-    def write_report(self, folder: Path) -> None:
-        if ledger := self._ledger():
-            ledger.write(folder)

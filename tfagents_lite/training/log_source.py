@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from tfagents_lite.configs.base import Config, shares
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.offline import LogConfig
 from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.data.dataset import Dataset, name_of_source
@@ -26,7 +27,7 @@ class LogSource:
         if isinstance(env, Dataset | Demonstrations | pd.DataFrame):
             raise InputError("That is a log, and no environment. Give it as data=.")
         source = settings.get("data")
-        if source is None or not shares(config_class, "data"):
+        if source is None or not issubclass(config_class, LogConfig):
             return None
         columns = read_settings(config_class, {"columns": settings.get("columns") or {}})["columns"]
         settings["data"] = name_of_source(source)

@@ -1,4 +1,4 @@
-"""Means of what updates report, kept inside the graph."""
+"""ScalarReturns of what updates report, kept inside the graph."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -8,7 +8,8 @@ import keras
 import tensorflow as tf
 from keras.optimizers import LossScaleOptimizer, Optimizer
 
-from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.backend.keras_internals import config_without_rate
+from tfagents_lite.configs.groups import OptimizerSettings
 from tfagents_lite.core.clock import Clock
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.adam import Adam, gradients_of
@@ -16,18 +17,18 @@ from tfagents_lite.networks.adam import Adam, gradients_of
 Decay = Callable[[], tf.Tensor] | None
 
 
-def make(variables: Sequence[Any], rate: Any, config: Config, clock: Clock) -> Optimizer:
+def make(variables: Sequence[Any], rate: Any, config: OptimizerSettings, clock: Clock) -> Optimizer:
     if not variables:
         raise InputError("network has no trainable weights. Give it a layer that has some.")
     rate = config.learning_rate if rate is None else rate
-    duration, weight_decay = config.learning_rate_decay_steps, shared(config, "weight_decay")
+    duration, weight_decay = config.learning_rate_decay_steps, config.weight_decay
 
     def decay() -> tf.Tensor:
         return clock.schedule(1.0, config.learning_rate_decay_to, duration, clock.budget.annealed)
 
     falling = None if duration == 0 else decay
-    if (example := shared(config, "optimizer")) is None:
-        optimizer = Adam(rate, config.max_grad_norm, falling, weight_decay, shared(config, "muon"))
+    if (example := config.optimizer) is None:
+        optimizer = Adam(rate, config.max_grad_norm, falling, weight_decay, config.muon)
         return _built(optimizer, variables)
     example = keras.optimizers.get(example)
     optimizer = _like(example, variables, rate, config.max_grad_norm, weight_decay)
@@ -89,9 +90,8 @@ def _like(
         return type(example)(inner, example.initial_scale, example.dynamic_growth_steps)
     changes = {"global_clipnorm": norm, "weight_decay": decay}
     changes = {name: value for name, value in changes.items() if value}
-    plain = object.__new__(type(example))  # without its schedule, which may have no config
-    vars(plain).update(vars(example), _learning_rate=None)
-    optimizer = type(example).from_config(plain.get_config() | changes | {"learning_rate": rate})
+    config = config_without_rate(example) | changes | {"learning_rate": rate}
+    optimizer = type(example).from_config(config)
     # The setting spares biases, and no decay suits a lone number such as a temperature.
     optimizer.exclude_from_weight_decay([v for v in variables if v.ndim < (2 if decay else 1)])
     return optimizer

@@ -5,41 +5,41 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite.buffers.feeds import ReplayFeed
+from tfagents_lite.backend import ffi
+from tfagents_lite.backend.tf_internals import is_tracing_for_xla
 from tfagents_lite.buffers.hindsight import HindsightFeed
 from tfagents_lite.buffers.log import Log, LogFeed, MixedFeed
-from tfagents_lite.configs.base import shared
-from tfagents_lite.configs.offline import learns_from_log
+from tfagents_lite.configs.algorithms import OffPolicyConfig
+from tfagents_lite.configs.offline import OfflineConfig, learns_from_log
 from tfagents_lite.data.units import transitions_of
 from tfagents_lite.envs import goals
 from tfagents_lite.errors import InputError
-from tfagents_lite.training.learner import Learner, run_of
+from tfagents_lite.training.algorithm import extras_of
 from tfagents_lite.training.run import Run
-from tfagents_lite.xla import ffi
 
 
-def replay_of(agent: Learner) -> Any:
-    config, spaces = agent.config, agent.spaces
-    if learns_from_log(config):
-        return LogFeed(config, spaces, agent.clock, log_of(agent))
-    if shared(config, "log_share"):
-        return MixedFeed(config, spaces, agent.clock, log_of(agent))
-    if not shared(config, "hindsight"):
-        return ReplayFeed(config, spaces, agent.clock)
+def replay_of(run: Run) -> Any:
+    """One that needs the run's log or its environment, if the settings ask for such."""
+    config, spaces, clock = run.config, run.algorithm.spaces, run.algorithm.clock
+    if isinstance(config, OfflineConfig) and (learns_from_log(config) or config.log_share):
+        kind = LogFeed if learns_from_log(config) else MixedFeed
+        return kind(config, spaces, clock, log_of(run))
+    if not (isinstance(config, OffPolicyConfig) and config.hindsight):
+        return None
     goals.require_goals(spaces)
     if spaces.history:
         raise InputError("A stack holds the old goal, which hindsight replaces. Drop frame_stack.")
-    return HindsightFeed(config, spaces, agent.clock, _GoalJudge(run_of(agent)))
+    return HindsightFeed(config, spaces, clock, _GoalJudge(run), extras_of(run.algorithm))
 
 
-def log_of(agent: Learner) -> Log:
+def log_of(run: Run) -> Log:
     """Filled from `data`. Otherwise a checkpoint or `init` will fill it."""
-    run, config = run_of(agent), agent.config
+    agent, config = run.algorithm, run.algorithm.config
     if agent.spaces.history:
         raise InputError("A log holds single observations. Drop frame_stack, or log the stacks.")
     run.log = Log(agent.spaces, config.discount, config.n_step)
     if run.source:
-        run.log.fill(transitions_of(run.source.take(), agent.spaces, shared(config, "holdout")))
+        run.log.fill(transitions_of(run.source.take(), agent.spaces, config.holdout))
         rewards = run.log.arrays["reward"]
         run.reward_scale.fix(
             np.sqrt(np.einsum("i,i", rewards, rewards, dtype=float) / len(rewards))
@@ -51,9 +51,9 @@ class _GoalJudge:
     """Calls the environment's own rules from a graph. Their errors stay their own."""
 
     def __init__(self, run: Run):
-        self._run, env = run, run.stage.first_env
+        self._run, env = run, run.env_set.first_env
         self._reward, self._terminated = (
-            goals.rule_of(env, name, run.agent.spaces)
+            goals.rule_of(env, name, run.algorithm.spaces)
             for name in ("compute_reward", "compute_terminated")
         )
         if env is not None:  # one that is loaded without it can still act
@@ -65,11 +65,11 @@ class _GoalJudge:
         self._require_reward()
         dtype = np.result_type(achieved.dtype.as_numpy_dtype, desired.dtype.as_numpy_dtype)
         pairs, count = tf.stack([tf.cast(x, dtype) for x in (achieved, desired)]), achieved.shape[0]
-        if tf.__internal__.get_enclosing_xla_context():
+        if is_tracing_for_xla():
             assert self._run.envs.callback
             self._pairs = np.empty(pairs.shape, dtype)
             question = ffi.Question(self._answer_bytes, bytes(2 * count * tf.float32.size))
-            answer = self._run.envs.callback.ask(question, pairs, self._run.agent.clock.step)
+            answer = self._run.envs.callback.ask(question, pairs, self._run.algorithm.clock.step)
             answers = tf.bitcast(tf.reshape(answer, (2, count, -1)), tf.float32)
         else:
             answers = tf.numpy_function(self._answer, [pairs], tf.float32)

@@ -6,20 +6,18 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.configs.base import Config
 from tfagents_lite.core import seeds, state
 from tfagents_lite.envs.batch import Episode
 from tfagents_lite.envs.reports import SUCCEEDED, SUCCESS, column_for
 from tfagents_lite.errors import InputError, suggest
-from tfagents_lite.runs.recorder import Recorder
-from tfagents_lite.runs.tracking import Tracker
+from tfagents_lite.storage.recorder import Recorder, recording
+from tfagents_lite.storage.run_folder import require_writable
+from tfagents_lite.storage.tracking import Tracker
 from tfagents_lite.training.allowance import Allowance
 from tfagents_lite.training.evaluation import Evaluation
-
-if TYPE_CHECKING:
-    from tfagents_lite.training.run import Run
+from tfagents_lite.training.run import Run
 
 ENDLESS = 2**62
 _USUAL_PERIOD = 10_000  # steps between rows
@@ -31,13 +29,13 @@ _log = logging.getLogger(__name__)
 
 
 class Reporter:
-    """Keeps a run's record, and its folder if it is given a `recorder`."""
+    """Keeps a run's record, and its folder while it is `writing` one."""
 
-    def __init__(self, run: "Run"):
+    def __init__(self, run: Run, plays_episodes: bool):
         self._run, self._record = run, run.record
         self.recorder: Recorder | None = None
         self._tracker: Tracker | None = None
-        self._allowance = Allowance(run)
+        self._allowance = Allowance(run, plays_episodes)
         self._checkpointed_step = run.step
         self._usual = (
             *("step", "episodes", "updates", "train_return", "episode_length"),
@@ -68,11 +66,21 @@ class Reporter:
         return step >= self.next_report
 
     @contextlib.contextmanager
-    def tracking(self, folder: Path | None) -> Iterator[None]:
-        wanted = shared(self._run.config, "track")
-        with Tracker(self._run, folder) if wanted else contextlib.nullcontext() as self._tracker:
+    def writing(self, folder: Path | None, *, overwrite: bool) -> Iterator[None]:
+        """Hold a run folder, if there is one, and track the run where its settings say."""
+        run = self._run
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._let_go)
+            if folder is not None:
+                if not require_writable(folder, overwrite=overwrite, run_id=run.id):
+                    run.record.forget_best()  # a folder's best policy is one of its own rows
+                self.recorder = stack.enter_context(recording(run, folder, overwrite=overwrite))
+            if run.config.track:
+                self._tracker = stack.enter_context(Tracker(run, folder))
             yield
-        self._tracker = None
+
+    def _let_go(self) -> None:
+        self.recorder = self._tracker = None
 
     def begin(self) -> None:
         if self.recorder:
@@ -91,13 +99,13 @@ class Reporter:
             episodes = self._allowance.affordable(episodes)
         # Not eval.py's seeds: the best policy is not chosen on the episodes that test it.
         seed, start = seeds.first_episode(config.seed, "evaluation"), time.perf_counter()
-        evaluation = self._run.agent.evaluate(episodes, seed)
+        evaluation = self._run.evaluate(episodes, seed)
         self._allowance.charge(evaluation, time.perf_counter() - start)
         return evaluation
 
     @property
     def _episodes(self) -> int:
-        return self._run.config.episodes_to_evaluate if self._run.stage.can_evaluate else 0
+        return self._run.config.episodes_to_evaluate if self._run.env_set.can_evaluate else 0
 
     def report(self, evaluation: Evaluation | None) -> dict[str, float]:
         run, record = self._run, self._record
@@ -105,7 +113,7 @@ class Reporter:
         figures = {
             "step": run.step,
             "episodes": record.episodes,
-            "updates": int(run.agent.clock.updates),
+            "updates": int(run.algorithm.clock.updates),
             "eval_return": evaluation.mean_return if evaluation else math.nan,
             "eval_std": evaluation.std_return if evaluation else math.nan,
             **self._take_told(evaluation),
@@ -170,12 +178,12 @@ class Reporter:
 def told_columns(config: Config, usual: Sequence[str]) -> dict[str, str]:
     """The column for each key of a report. An agent's own figure keeps its name."""
     success = {} if SUCCESS in usual else {SUCCEEDED: SUCCESS}
-    return success | {key: column_for(key, usual) for key in shared(config, "log_info")}
+    return success | {key: column_for(key, usual) for key in config.log_info}
 
 
 def best_column(config: Config) -> tuple[str | None, int]:
     """The column that chooses the best policy, and -1 if lower is better."""
-    chosen = shared(config, "best_by") or config.BEST_BY
+    chosen = config.best_by or config.BEST_BY
     lowest = bool(chosen and chosen.startswith("min:"))
     return chosen and chosen.removeprefix("min:").removeprefix("max:"), -1 if lowest else 1
 

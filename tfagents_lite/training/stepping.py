@@ -3,29 +3,27 @@
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tensorflow as tf
 
+from tfagents_lite.backend.graphs import Program, repeat_while
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.core.transition import Transition
 from tfagents_lite.envs.batch import EPISODE_LOG_SIZE, Episode, Outcome
-from tfagents_lite.training.drivers import Driver, Metrics, Pace, Watch
-from tfagents_lite.training.execution import Form
-from tfagents_lite.xla.graphs import Program, repeat_while
-
-if TYPE_CHECKING:
-    from tfagents_lite.training.run import Run
+from tfagents_lite.training.drivers import Driver, Pace, Watch
+from tfagents_lite.training.execution import ExecutionPlan
+from tfagents_lite.training.run import Metrics, Run
 
 
 def choose_action(
-    run: "Run", observation: Observation, exploring: Any = None
+    run: Run, observation: Observation, exploring: Any = None
 ) -> tuple[Observation, tf.Tensor]:
     """What the agent explores from, and the action that it and its hooks choose."""
     for hook in run.hooks:
         observation = hook.before_step(observation)
     with exploring or contextlib.nullcontext(), run.average.exploring():
-        action = run.agent.explore(observation)
+        action = run.algorithm.explore(observation)
     for hook in run.hooks:
         action = hook.choose(observation, action)
     return observation, action
@@ -36,22 +34,22 @@ class Stepping(Driver):
 
     stepping = True
 
-    def prepare(self, run: "Run", form: Form) -> None:
-        self._run, self._agent, self._envs, self._form = run, run.agent, run.envs, form
-        self._update_on = form.compiled(run.update) if form.samples_in_python else run.update
-        whole = form._replace(updates_in_xla=form.updates_in_xla and not form.samples_in_python)
-        if form.updates_from_python:
+    def prepare(self, run: Run, plan: ExecutionPlan) -> None:
+        self._run, self._agent, self._envs, self._plan = run, run.algorithm, run.envs, plan
+        self._update_on = plan.compiled(run.update) if plan.samples_in_python else run.update
+        whole = plan._replace(updates_in_xla=plan.updates_in_xla and not plan.samples_in_python)
+        if plan.updates_from_python:
             self._collect_alone = self._program(self._collect_until_due, 2)
             self._collect_alone(0, 0)
             self._update_alone = whole.compiled(self._update).get_concrete_function()
         else:
             self._learn: Callable[[], None] = self._run_due_updates
-            if not (form.steps_in_xla or form.samples_in_python):
-                self._learn = form.compiled(self._learn)
+            if not (plan.steps_in_xla or plan.samples_in_python):
+                self._learn = plan.compiled(self._learn)
             self._whole = self._program(self._chunk, 3)
             self._whole(0, 0, 0)  # compiles, and takes no step
         # Both are bounded, since steps become much slower when updates begin.
-        clock = run.agent.clock
+        clock = run.algorithm.clock
         self._steps, self._updates = Pace(clock.step, run.envs.num_envs), Pace(clock.updates, 1)
 
     def advance(self, stop: int, watch: Watch) -> list[Episode]:
@@ -61,15 +59,15 @@ class Stepping(Driver):
         elif config.episodes:
             episodes = min(config.episodes - self._run.record.episodes, episodes)
         with self._steps.chunk() as last_step, self._updates.chunk() as last_update:
-            if self._form.updates_from_python:
+            if self._plan.updates_from_python:
                 self._chunk_in_python(min(stop, last_step), last_update, episodes, watch)
             else:
                 self._whole(min(stop, last_step), last_update, episodes)
         return self._envs.take_episodes()
 
     def _program(self, function: Callable[..., list[tf.Tensor]], arguments: int) -> Any:
-        program = Program(function, arguments, xla=self._form.steps_in_xla)
-        served = self._form.steps_in_xla and self._envs.callback
+        program = Program(function, arguments, xla=self._plan.steps_in_xla)
+        served = self._plan.steps_in_xla and self._envs.callback
         return functools.partial(self._serve, program) if served else program
 
     def _serve(self, program: Program, *limits: int) -> list[tf.Tensor]:
@@ -123,18 +121,19 @@ class Stepping(Driver):
     def _collect(self) -> None:
         run, agent, envs = self._run, self._agent, self._envs
         observation = envs.observation()
-        _, action = choose_action(run, observation, self._form.exploring(agent.policy))
+        _, action = choose_action(run, observation, self._plan.exploring(agent.policy))
 
         def take(outcome: Outcome) -> None:
             if outcome.life_lost is not None:
                 outcome = outcome._replace(terminated=outcome.terminated | outcome.life_lost)
-            reward, *rest, _ = outcome
+            reward, *rest, _, info = outcome
+            transition = Transition(observation, action, tf.cast(reward, tf.float32), *rest)
             agent.clock.step.assign(step)
-            agent.observe(Transition(observation, action, tf.cast(reward, tf.float32), *rest))
+            agent.observe(transition.with_extras(**info))
 
         with tf.control_dependencies([action] if run.calls_python else []):  # see `ask_python`
             step = agent.clock.step + envs.num_envs
-            envs.step_then(agent.policy.decoder(action), step, take, xla=self._form.steps_in_xla)
+            envs.step_then(agent.policy.decoder(action), step, take, xla=self._plan.steps_in_xla)
 
     def _run_due_updates(self) -> None:
         repeat_while(self._agent.feed.due, self._update)

@@ -11,12 +11,12 @@ from tfagents_lite.training.run import Run
 
 
 def one_line(run: Run) -> str:
-    env = run.stage.name or run.stage.label
-    return f"{type(run.agent).__name__}({env!r}, preset={run.preset!r}, steps={run.step:_})"
+    env = run.env_set.name or run.env_set.label
+    return f"{type(run.algorithm).__name__}({env!r}, preset={run.preset!r}, steps={run.step:_})"
 
 
 def in_full(run: Run) -> str:
-    agent, record = run.agent, run.record
+    agent, record = run.algorithm, run.record
     declared = settings_of(type(run.config))
     settings = values_of(run.config) | {"network": run.own.network}
     changed = [

@@ -1,161 +1,207 @@
-"""One call of `Agent.fit`: advance, evaluate, report and checkpoint until the goal is reached."""
+"""Train a run, whether `fit` steps its environments, a log feeds it, or the caller tells it."""
 
 import contextlib
-import logging
-import time
-from collections.abc import Iterator, Sequence
+import functools
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import keras
 
-from tfagents_lite.core import state
+from tfagents_lite.configs.offline import learns_from_log
 from tfagents_lite.envs.batch import Episode
-from tfagents_lite.errors import TrainingError
-from tfagents_lite.runs.recorder import Recorder
-from tfagents_lite.training import goals
+from tfagents_lite.errors import InputError
+from tfagents_lite.storage.recorder import recording
+from tfagents_lite.training import execution
+from tfagents_lite.training.algorithm import Algorithm, held_by
+from tfagents_lite.training.ask_tell.decisions import Decision
+from tfagents_lite.training.ask_tell.graphs import AskTellGraphs
+from tfagents_lite.training.ask_tell.loop import AskTellLoop
 from tfagents_lite.training.callbacks import Callbacks, History
-from tfagents_lite.training.evaluation import Evaluation
-from tfagents_lite.training.progress import ProgressDisplay
-from tfagents_lite.training.reporting import ENDLESS, Reporter, next_multiple
+from tfagents_lite.training.drivers import Driver, FixedData, Watch
+from tfagents_lite.training.fitting import Fit
+from tfagents_lite.training.reporting import Reporter
 from tfagents_lite.training.run import Run
-from tfagents_lite.training.signals import StopRequest
-
-_log = logging.getLogger(__name__)
+from tfagents_lite.training.stepping import Stepping
 
 
 class Trainer:
-    """Making one compiles the run, and so refuses what it can before anything is written."""
+    """Compiles a run's work, and has its rows and checkpoints made when they are due.
 
-    def __init__(self, run: Run, callbacks: Sequence[keras.callbacks.Callback]):
-        self._run, self._record, self._policy = run, run.record, run.agent.policy
-        self._callbacks, self._has_callbacks = Callbacks(run.agent, callbacks), bool(callbacks)
-        self._compiled_before = run.compile_seconds
-        run.adopt_weights()
-        run.prepare(watched=self._callbacks.watching)
-        self._config = run.config
-        self._step = run.step
-        self._stop = StopRequest(lambda: run.envs.stepping)
-        self._reporter = Reporter(run)
-        self.tracking = self._reporter.tracking
+    Attributes:
+        lock: Held by whatever changes the run or stores it, since a service has several threads.
+    """
 
-    def train(self, recorder: Recorder | None, *, verbose: bool) -> History:
-        run, record, history = self._run, self._record, self._callbacks.history
-        self._recorder, first_step, first_seconds = recorder, self._step, record.seconds
-        self._reporter.recorder = recorder
-        if recorder and not recorder.replaces_a_run:
-            self._reporter.begin()
-        progress = ProgressDisplay(*goals.progress_of(run)[0], enabled=verbose)
-        with self._stop.listening(), self._changing_weights():
-            with contextlib.closing(progress):
-                self._begin_callbacks()
-                self._end_callbacks(self._train(progress))
-            if recorder and recorder.has_begun:
-                recorder.finish()
-        history.compile_seconds = run.compile_seconds - self._compiled_before
-        if seconds := record.seconds - first_seconds:
-            history.steps_per_second = (self._step - first_step) / seconds
-        if self._stop.made:
-            raise KeyboardInterrupt
-        for hook in run.hooks:
-            hook.after_fit()
+    def __init__(self, run: Run):
+        self.run, self.lock = run, threading.RLock()
+        self._usual_driver = FixedData() if learns_from_log(run.config) else Stepping()
+        self._loop = AskTellLoop(run)
+        self._reporter: Reporter | None = None  # of the caller's steps
+        self._folder = contextlib.ExitStack()  # what `log_to` has opened
+        self._resumes_callbacks = True  # not after a `fit` that ended
+
+    @property
+    def driver(self) -> Driver:
+        """The one that the algorithm set last."""
+        return [self._usual_driver, *held_by(self.run.algorithm, Driver)][-1]  # type: ignore[type-abstract]
+
+    def parts(self) -> dict[str, Any]:
+        return self.run.parts() | {"caller": self._loop}
+
+    # A loop of ours
+
+    def prepare(self, *, watched: bool = False) -> execution.ExecutionPlan:
+        """Compile the driver's work, unless that is done. `watched`: by callbacks' batch hooks."""
+        run, driver = self.run, self.driver
+        with run.placed():
+            self._compile_policy()
+            run.refresh()
+            plan = execution.choose(
+                run.config,
+                run.envs,
+                stepping=driver.stepping,
+                calls_python=run.calls_python,
+                watched=watched,
+                samples_in_python=run.samples_in_python,
+            )
+            if run.graphs.get(Driver) != (driver, plan):
+                policy, episodes = run.algorithm.policy, run.config.episodes_to_evaluate
+                with run.tracing(), run.env_set.compiling_evaluation(policy, episodes):
+                    driver.prepare(run, plan)
+                run.graphs[Driver] = (driver, plan)
+        return plan
+
+    def fit(
+        self,
+        out: Path | None,
+        given: Sequence[keras.callbacks.Callback],
+        *,
+        overwrite: bool,
+        verbose: bool,
+    ) -> History:
+        """It compiles first, and so refuses what it can before anything is written."""
+        run, compiled_before = self.run, self.run.compile_seconds
+        with run.placed():
+            callbacks = Callbacks(run.algorithm, given)
+            prepare: Any = functools.partial(self.prepare, watched=callbacks.watching)
+            run.adopt_weights()
+            prepare()
+            reporter = Reporter(run, self.driver.stepping)
+            self.end_log()
+            with reporter.writing(out, overwrite=overwrite):
+                resumes = self._resumes_callbacks
+                fit = Fit(run, reporter, callbacks, self._advance, prepare, resumes=resumes)
+                try:
+                    history = fit.train(verbose=verbose)
+                finally:
+                    self._resumes_callbacks = fit.resumes
+        history.compile_seconds = run.compile_seconds - compiled_before
         return history
 
-    @contextlib.contextmanager
-    def _changing_weights(self) -> Iterator[None]:
-        self._run.changes.forget_weights()
-        try:
-            yield
-        finally:
-            self._run.changes.note_weights()
+    def _advance(self, stop: int, watch: Watch) -> list[Episode]:
+        if self.run.env_set.take_break() | self._loop.hand_back():
+            self.run.cut_episodes()
+        return self.run.counted(self.driver.advance(stop, watch))
 
-    def _train(self, progress: ProgressDisplay) -> dict[str, float]:
-        run, record = self._run, self._record
-        row: dict[str, float] = {}
-        in_epoch, began = False, time.perf_counter() - record.elapsed
-        progress.advance(goals.progress_of(run)[0].done, self._step, [])
-        while not (self._stop.made or self._policy.stop_training):
-            finished, reported = goals.is_finished(run), record.reported_step
-            if finished and self._step == reported:
-                break
-            if not in_epoch:
-                self._callbacks.on_epoch_begin(record.epochs)
-                in_epoch = True
-                if self._has_callbacks:  # they may have frozen or thawed a layer
-                    run.prepare(watched=self._callbacks.watching)
-            if finished or self._reporter.report_due(self._step):
-                evaluation = self._evaluate()
-                if not self._stop.made:  # otherwise the resumed run makes this row
-                    row, in_epoch = self._report(evaluation), False
-                    progress.report(row)
-            elif self._reporter.checkpoint_due(self._step):
-                self._checkpoint()
-            else:
-                episodes = self._advance(self._reporter.next_report)
-                progress.advance(goals.progress_of(run)[0].done, self._step, episodes)
-            record.elapsed = time.perf_counter() - began
-            run.agent.clock.budget.spend(record.elapsed)
-        return row
+    def _compile_policy(self) -> None:
+        """Callbacks find the optimiser there."""
+        policy, optimizer = self.run.algorithm.policy, self.run.algorithm.optimizer
+        theirs = getattr(policy, "optimizer", None)
+        if theirs is not optimizer:
+            policy.compile(optimizer=optimizer, jit_compile=False)
+        unused = theirs is not None and not (hasattr(theirs, "minimize") or int(theirs.iterations))
+        if unused or not hasattr(optimizer, "minimize"):
+            raise InputError(
+                "An optimiser that is set or compiled in after the agent is made cannot be "
+                "checkpointed with it. Give it to the agent as optimizer=."
+            )
 
-    def _begin_callbacks(self) -> None:
-        """They go on where they were if the run was loaded or interrupted, and not by them."""
-        record = self._record
-        self._policy.stop_training = False
-        self._callbacks.on_train_begin()
-        if self._run.callbacks_go_on and not record.halted:
-            self._callbacks.restore(record.callbacks)
-        self._run.callbacks_go_on, record.halted = True, False
+    # A loop of the caller's
 
-    def _end_callbacks(self, last_row: dict[str, float]) -> None:
-        """EarlyStopping may put older weights back, but a run that is interrupted is to go on."""
-        models, record = self._run.models(), self._record
-        latest = state.snapshot(models) if self._stop.made else None
-        record.callbacks = self._callbacks.snapshot(record.callbacks)
-        self._callbacks.on_train_end(last_row)
-        if latest:
-            state.restore(models, latest)
-        self._run.callbacks_go_on, record.halted = self._stop.made, bool(self._policy.stop_training)
+    def ask(self, observation: Any, mask: Any) -> Decision:
+        with self.lock:
+            graphs, reporter = self._ready()
+            decision = self._loop.ask(graphs, observation, mask)
+            self._count(reporter)
+            return decision
 
-    def _advance(self, next_report: int) -> list[Episode]:
-        run, config, start = self._run, self._config, time.perf_counter()
-        last_step = ENDLESS if config.episodes or config.steps is None else config.steps
-        stop = min(last_step, next_report, next_multiple(self._step, config.checkpoint_every))
-        episodes = run.advance(stop, self._callbacks.watch)
-        moved, self._step = run.step > self._step, run.step
-        run.metrics.raise_fault(f"at step {self._step:,}")
-        if config.target_return is not None:
-            self._record.watch_target(episodes, config.target_return, config.target_window)
-        if moved or episodes:
-            self._reporter.begin()
-        self._reporter.count(episodes, time.perf_counter() - start)
-        with self._saving_on_fault():
-            taken_back = 0 if run.envs.compiled else config.num_envs
-            run.envs.raise_fault(f"at step {self._step + taken_back:,}")
-        return episodes
+    def tell(self, decision: Decision, mask: Any, *answer: Any) -> None:
+        with self.lock:
+            graphs, reporter = self._ready()
+            try:
+                self._loop.tell(graphs, decision, mask, *answer)
+            finally:
+                self._count(reporter)
+            if reporter.report_due(self._loop.step):
+                self._report(reporter)
+            if reporter.checkpoint_due(self._loop.step):
+                reporter.checkpoint()
 
-    @contextlib.contextmanager
-    def _saving_on_fault(self) -> Iterator[None]:
-        """Around an environment's work, whose failure leaves the agent sound."""
-        try:
-            yield
-        except BaseException:
-            if self._recorder and self._recorder.has_begun:
-                try:
-                    self._checkpoint()
-                    self._recorder.export_policy()
-                except TrainingError as error:
-                    _log.warning("%s", error)  # the first fault is the one to raise
-            raise
+    def log_to(self, folder: Path, *, overwrite: bool) -> None:
+        with self.lock:
+            self.end_log()
+            _, reporter = self._ready()
+            self._folder.enter_context(reporter.writing(folder, overwrite=overwrite))
+            reporter.begin()
 
-    def _evaluate(self) -> Evaluation | None:
-        with self._saving_on_fault(), self._stop.abandoning():
-            return self._reporter.evaluate()
-        return None
+    def end_log(self) -> None:
+        """End the folder of `log_to` as `fit` ends its own."""
+        with self.lock, self._folder:
+            if (reporter := self._reporter) and reporter.recorder:
+                if self.run.step != self.run.record.reported_step:
+                    self._report(reporter)
+                reporter.recorder.finish()
 
-    def _report(self, evaluation: Evaluation | None) -> dict[str, float]:
-        row = self._reporter.report(evaluation)
-        self._callbacks.on_epoch_end(self._record.epochs - 1, row)
-        self._record.amend_row(row)  # a callback may have added to it
-        return row
+    def save(self, folder: Path, *, overwrite: bool) -> None:
+        run, reporter = self.run, self._reporter
+        run.algorithm.policy.require_free()
+        with self.lock, run.placed():
+            run.refresh()
+            run.adopt_weights()
+            if reporter and reporter.recorder and reporter.recorder.writes_to(folder):
+                reporter.checkpoint()
+                return
+            with recording(run, folder, overwrite=overwrite) as recorder:
+                recorder.begin()
 
-    def _checkpoint(self) -> None:
-        self._record.callbacks = self._callbacks.snapshot(self._record.callbacks)
-        self._reporter.checkpoint()
+    def _count(self, reporter: Reporter) -> None:
+        run, (episodes, seconds) = self.run, self._loop.take_episodes()
+        reporter.count(run.counted(episodes) if episodes else [], seconds)
+        run.record.elapsed += seconds
+        if episodes and run.config.minutes:
+            run.algorithm.clock.budget.spend(run.record.elapsed)
+
+    def _report(self, reporter: Reporter) -> None:
+        reporter.report(reporter.evaluate())
+        self._loop.take_episodes()  # so that this time does not count as training
+        self.run.refresh()
+
+    def _ready(self) -> tuple[AskTellGraphs, Reporter]:
+        run = self.run
+        if AskTellGraphs not in run.graphs:
+            run.algorithm.policy.require_free()
+            served = self.driver.stepping or self.driver.serves_caller
+            if not served and learns_from_log(run.config):
+                raise InputError(
+                    "This agent learns from its log. To go on with ask and tell, save it, and "
+                    "make one of its kind from agent.spaces, with init."
+                )
+            if not served or run.calls_python or run.samples_in_python:
+                raise InputError(
+                    "ask and tell are for agents that learn step by step, without search, "
+                    "relative_reward or hindsight. Use fit."
+                )
+            with run.placed():
+                run.adopt_weights()
+                run.refresh()
+                with run.tracing():
+                    run.graphs[AskTellGraphs] = AskTellGraphs(run)
+            self._loop.start()
+            run.watcher.forget_weights()
+        self._reporter = self._reporter or Reporter(run, plays_episodes=True)
+        return run.graphs[AskTellGraphs], self._reporter
+
+
+def trainer_of(agent: Algorithm) -> Trainer:
+    return vars(agent)["_tfl_trainer"]

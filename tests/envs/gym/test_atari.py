@@ -10,7 +10,7 @@ from tfagents_lite.configs import presets
 from tfagents_lite.configs.algorithms import DQNConfig
 from tfagents_lite.configs.base import Config
 from tfagents_lite.envs import lookup, making, source
-from tfagents_lite.training.learner import run_of
+from tfagents_lite.training.run import run_of
 
 ale_py = pytest.importorskip("ale_py", reason="needs the atari extra")
 TINY = {"frame_size": (24, 20), "cnn": "small"}
@@ -28,20 +28,20 @@ def test_a_step_is_four_frames_and_sticky_actions_follow_the_id(env_id, sticky):
     frames, info = env.reset(seed=0)
     assert frames.shape == (4, 84, 84) and info["episode_frame_number"] < 30
     assert env.step(0)[4]["episode_frame_number"] == info["episode_frame_number"] + 4
-    config = making.settled(lookup.look_up(env_id), Config())
+    config = making.resolved(lookup.look_up(env_id), Config())
     assert (config.sticky_actions, config.max_episode_steps) == (sticky, 27_000)
-    assert presets.choose_preset("dqn", lookup.preset_id(env_id, {}), "auto") == "sticky"
+    assert presets.choose_preset("dqn", making.identify(env_id, {})[1], "auto") == "sticky"
 
 
 def test_the_emulators_own_arguments_become_settings_or_are_refused():
     spec = lookup.look_up("ALE/Pong-v5")
     arguments = {"repeat_action_probability": 0.25, "frameskip": 2, "full_action_space": True}
-    config = making.settled(spec, Config(env_args=arguments, sticky_actions=0))
+    config = making.resolved(spec, Config(env_args=arguments, sticky_actions=0))
     assert (config.sticky_actions, config.frame_skip) == (0.25, 2)
     assert config.env_args == {"full_action_space": True}
     assert making.make_env(spec, config).action_space.n == 18
     with pytest.raises(tfl.InputError, match="no argument difficulty"):
-        making.settled(spec, Config(env_args={"difficulty": 1}))
+        making.resolved(spec, Config(env_args={"difficulty": 1}))
     with pytest.raises(tfl.InputError, match="sticky_actions is for"):
         tfl.DQN("CartPole-v1", sticky_actions=0.25)
     assert game("ALE/Pong-v5", env_args={"obs_type": "ram"}).observation_space.shape == (128,)
@@ -129,7 +129,7 @@ def test_the_film_shows_the_game_that_is_played():
 @pytest.mark.parametrize(("preset", "prioritized"), [("dqn", False), ("ddqn-per", True)])
 def test_the_classic_presets(preset, prioritized):
     config = presets.resolve(DQNConfig, "dqn", preset, {})
-    config = making.settled(lookup.look_up("ALE/Pong-v5"), config)
+    config = making.resolved(lookup.look_up("ALE/Pong-v5"), config)
     assert (config.frame_size, config.frame_stack, config.cnn) == ((84, 84), 4, "two-layer")
     assert (config.learning_rate, config.batch_size, config.sticky_actions) == (2.5e-4, 32, 0.25)
     assert config.prioritized == config.double == prioritized

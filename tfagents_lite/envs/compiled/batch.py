@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 from gymnasium import Space
 
+from tfagents_lite.backend.ffi import Callback
 from tfagents_lite.core import seeds, state
 from tfagents_lite.core.kinds import integer_bounds
 from tfagents_lite.core.spaces import MASK, Observation, Spaces
@@ -19,7 +20,6 @@ from tfagents_lite.envs.gym.statistics import Statistics
 from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.simulators import CompiledSimulator
 from tfagents_lite.errors import InputError, TrainingError
-from tfagents_lite.xla.ffi import Callback
 
 _FAULTS = (
     "an observation that is outside its space",

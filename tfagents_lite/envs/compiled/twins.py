@@ -2,7 +2,6 @@
 
 from gymnasium.envs.registration import EnvSpec
 
-from tfagents_lite.configs.base import shared
 from tfagents_lite.configs.imports import import_object
 from tfagents_lite.configs.registration import OWN_TWINS
 from tfagents_lite.envs import making, naming
@@ -19,9 +18,9 @@ def twin_of(factory: making.Factory, first: object) -> CompiledEnv | None:
     spec = factory.target if is_id else naming.spec_of(first)
     if not isinstance(spec, EnvSpec):
         return None
-    changed = spec.kwargs or spec.additional_wrappers or config.render or config.spread
-    in_python = shared(config, "wrappers") or shared(config, "log_info") or config.end_on_life_loss
-    in_python = in_python or SUCCESS in (shared(config, "best_by") or "")
+    changed = spec.kwargs or spec.additional_wrappers or config.render or config.in_other_processes
+    in_python = config.wrappers or config.log_info or config.store_info or config.end_on_life_loss
+    in_python = in_python or SUCCESS in (config.best_by or "")
     if changed or in_python or making.changes_images(config):
         return None
     if not is_id and spec.entry_point in OWN_TWINS:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.configs.base import Config
 from tfagents_lite.core import seeds, state
 from tfagents_lite.core.spaces import GLOBAL_STATE, Spaces
 from tfagents_lite.envs import reports
@@ -58,7 +58,7 @@ class GameBatch(Bridge):
         seed: int,
     ):
         self._games, self._seating, self._others = games, seating, others
-        self._width, self._logged = len(seating.lineups[0][0]), shared(config, "log_info")
+        self._width, self._logged = len(seating.lineups[0][0]), config.log_info
         self.max_episode_steps = config.max_episode_steps
         first = next(iter(games[0].views.values())).state
         self.state_size = size = 0 if first is None else first.size

@@ -6,7 +6,7 @@ from typing import Any
 
 from gymnasium.spaces import Dict, Discrete
 
-from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.configs.base import Config
 from tfagents_lite.core.kinds import brief
 from tfagents_lite.core.stored_spaces import describe
 from tfagents_lite.envs.games.game import Seat, takes_turns
@@ -30,10 +30,10 @@ class Seating:
         if not getattr(env, "possible_agents", None):
             raise InputError("A PettingZoo environment must list its possible_agents.")
         self._env, self.seats = env, list(env.possible_agents)
-        self.identifies, self.in_turns = shared(config, "agent_id"), takes_turns(env)
-        self.team = self._team(shared(config, "train_agents"))
+        self.identifies, self.in_turns = config.agent_id, takes_turns(env)
+        self.team = self._team(config.train_agents)
         others = [seat for seat in self.seats if seat not in self.team]
-        self_play, opponent = shared(config, "self_play"), shared(config, "opponent")
+        self_play, opponent = config.self_play, config.opponent
         if self_play and (unlike := [x for x in others if not self._alike(x, self.team[0])]):
             raise InputError(
                 f"self_play needs agents with the same spaces, and {self._contrast(unlike[0])}. "

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from tfagents_lite.configs.base import Config, shared
+from tfagents_lite.configs.base import Config
 from tfagents_lite.envs.boundary.steps import Start, Step
 from tfagents_lite.envs.gym.pools import Seeds
 from tfagents_lite.errors import InputError
@@ -34,7 +34,7 @@ _USUAL: dict[str, Any] = {
 }
 
 
-def settled(spec: EnvSpec, config: Config) -> Config:
+def resolved(spec: EnvSpec, config: Config) -> Config:
     """Fill in the usual protocol, and turn ale-py's own arguments into the settings they mean."""
     arguments = {
         name: value
@@ -64,7 +64,7 @@ def settled(spec: EnvSpec, config: Config) -> Config:
 
 
 class _Emulator:
-    """One game under a `settled` config. It plays on a thread of its own from `send` on."""
+    """One game under a `resolved` config. It plays on a thread of its own from `send` on."""
 
     def __init__(self, spec: EnvSpec, config: Config):
         from ale_py import Action
@@ -93,7 +93,7 @@ class _Emulator:
         # TensorFlow holds its callbacks past the exit, where ale-py would print a page of leaks.
         weakref.finalize(self, delattr, vector, "ale")
         buttons, self._fire = list(vector.ale.get_action_set()), None
-        if shared(config, "fire_reset") and Action.FIRE in buttons:
+        if config.fire_reset and Action.FIRE in buttons:
             self._fire = (0, 0, 1) if vector.continuous else buttons.index(Action.FIRE)
         self._lives = self._firing = 0
 

@@ -1,12 +1,14 @@
 """The graph's side of environments that step in Python: actions go out, and a packet comes back."""
 
 import abc
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lite.backend import ffi
+from tfagents_lite.backend.graphs import only_if
 from tfagents_lite.core.spaces import Observation, Spaces
 from tfagents_lite.core.state import Arrays
 from tfagents_lite.core.tensors import counter
@@ -14,14 +16,13 @@ from tfagents_lite.envs.batch import Episode, Outcome, Take
 from tfagents_lite.envs.boundary.faults import located
 from tfagents_lite.envs.boundary.observations import ObservationReader
 from tfagents_lite.envs.gym.packet import ActionRows, Packet
-from tfagents_lite.xla import ffi
-from tfagents_lite.xla.graphs import only_if
 
 
 class Bridge(abc.ABC):
     """The part of an `EnvBatch` that knows no environment. A subclass's `_step` fills the packet.
 
-    `extras` are more entries of the observation, which are no inputs of the policy.
+    `extras` are more entries of the observation, which are no inputs of the policy. `stored`
+    are keys of the info.
     """
 
     compiled = stepping = False
@@ -36,13 +37,16 @@ class Bridge(abc.ABC):
         use_mask: bool,
         count_lives: bool = False,
         extras: Mapping[str, tf.TensorSpec] | None = None,
+        stored: Sequence[str] = (),
     ):
         self.spaces, self.num_envs, self._count_lives = spaces, count, count_lives
         self._actions, self._specs = ActionRows(spaces), {**spaces.inputs, **(extras or {})}
         forms = [((count, *x.shape[1:]), x.dtype.as_numpy_dtype) for x in self._specs.values()]
         others = [((count,), np.float64), *[((count,), np.bool_)] * 4, ((), np.int64)]
-        self._packet = Packet([*forms, *forms, *others])
-        *observations, rewards, terminated, truncated, valid, lost, ended = self._packet.arrays
+        self._packet = Packet([*forms, *forms, *[((count,), np.float32)] * len(stored), *others])
+        *arrays, rewards, terminated, truncated, valid, lost, ended = self._packet.arrays
+        observations, infos = arrays[: 2 * len(forms)], arrays[2 * len(forms) :]
+        self._stored = dict(zip(stored, infos, strict=True))
         self._ended, self._life_lost = ended, lost
         # Single items are quicker to write through a memoryview than through NumPy.
         views: list[Any] = [array.data for array in (rewards, terminated, truncated, valid)]
@@ -108,12 +112,21 @@ class Bridge(abc.ABC):
         return packed
 
     def _outcome(self, packed: tf.Tensor) -> Outcome:
-        *observations, reward, terminated, truncated, valid, lost, _ = self._packet.unpack(packed)
+        *arrays, reward, terminated, truncated, valid, lost, _ = self._packet.unpack(packed)
         count = len(self._observation)
+        observations, info = arrays[: 2 * count], arrays[2 * count :]
         for variable, value in zip(self._observation, observations[count:], strict=True):
             variable.assign(value)
         reached, lost = self._named(observations[:count]), lost if self._count_lives else None
-        return Outcome(reward, reached, terminated, truncated, valid, lost)
+        return Outcome(
+            reward,
+            reached,
+            terminated,
+            truncated,
+            valid,
+            lost,
+            dict(zip(self._stored, info, strict=True)),
+        )
 
     def _named(self, values: list[tf.Tensor]) -> Observation:
         return dict(zip(self._specs, values, strict=True))

@@ -20,7 +20,7 @@ from tfagents_lite.envs.gym.episodes import OpenEpisode, as_arrays, to_play_agai
 from tfagents_lite.envs.gym.pools import LONGEST_REPLAY, LocalPool, Pool
 from tfagents_lite.envs.gym.statistics import Statistics
 from tfagents_lite.envs.ledgers import ledger_of
-from tfagents_lite.envs.simulators import HostSimulator
+from tfagents_lite.envs.simulators import GymSimulator
 from tfagents_lite.envs.wrappers.reporting import SCORE
 from tfagents_lite.errors import InputError, TrainingError
 
@@ -41,6 +41,7 @@ class HostBatch(Bridge):
         like: Spaces | None = None,
         ignored: Sequence[str] = (),
         logged: Sequence[str] = (),
+        stored: Sequence[str] = (),
     ):
         if limit and not pool.resets_singly:
             raise InputError(
@@ -65,7 +66,9 @@ class HostBatch(Bridge):
             mask = find_mask(*starts[0], pool.action_space) if use_mask else None
         if count_lives and "lives" not in starts[0][1]:
             raise InputError('end_on_life_loss needs info["lives"], from reset on. Turn it off.')
-        super().__init__(spaces_of(pool, mask, like, ignored), count, use_mask, count_lives)
+        super().__init__(
+            spaces_of(pool, mask, like, ignored), count, use_mask, count_lives, stored=stored
+        )
         with locating("on its first reset", InputError):
             self._show(starts)
 
@@ -86,13 +89,13 @@ class HostBatch(Bridge):
     def set_parameter(self, name: str, value: float) -> None:
         self._pool.assign(dict.fromkeys(range(self.num_envs), (name, value)))
 
-    def simulator(self) -> HostSimulator:
+    def simulator(self) -> GymSimulator:
         if not self._local:
             raise InputError(
                 "Search and relative_reward look ahead in copies, and workers, vector environments "
                 "and the Atari emulator cannot be copied. Give an id or a function, and no workers."
             )
-        return HostSimulator(self._local, self.spaces, self._limit, lambda i: self._open[i].length)
+        return GymSimulator(self._local, self.spaces, self._limit, lambda i: self._open[i].length)
 
     def snapshot(self) -> Arrays:
         """After a fault, the episodes are as they were before the step that failed."""
@@ -177,6 +180,8 @@ class HostBatch(Bridge):
                 truncated = truncated or episode.length == self._limit
                 if info and (self._logged or terminated or truncated):
                     reports.note(episode.report, info, self._logged, terminated or truncated)
+                for key, column in self._stored.items():
+                    column[i] = reports.number_in(info, key)
                 if terminated or truncated:
                     figures = (episode.total_reward, episode.length, episode.report)
                     self._finished.append(Episode(step, *figures))

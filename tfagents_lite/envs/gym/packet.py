@@ -11,13 +11,13 @@ from tfagents_lite.core.actions import parts_of
 from tfagents_lite.core.entries import nest
 from tfagents_lite.core.spaces import Spaces
 
-Form = tuple[tuple[int, ...], Any]  # shape, NumPy dtype
+ExecutionPlan = tuple[tuple[int, ...], Any]  # shape, NumPy dtype
 
 
 class Packet:
     """Arrays of fixed forms that share one run of bytes."""
 
-    def __init__(self, forms: Sequence[Form]):
+    def __init__(self, forms: Sequence[ExecutionPlan]):
         self._forms = [(shape, np.dtype(dtype)) for shape, dtype in forms]
         sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in self._forms]
         # Widest elements first, so that each array is aligned without padding.

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import gymnasium as gym
 
+from tfagents_lite.backend.gym_internals import limit_of
 from tfagents_lite.envs.boundary.steps import Start, Step, read_start
 from tfagents_lite.envs.wrappers.reporting import SCORE
 from tfagents_lite.errors import InputError
@@ -84,6 +85,6 @@ def time_limit(env: gym.Env) -> int | None:
         return env.spec.max_episode_steps
     while isinstance(env, gym.Wrapper):  # an environment that was not registered has no spec
         if isinstance(env, gym.wrappers.TimeLimit):
-            return env._max_episode_steps
+            return limit_of(env)
         env = env.env
     return None

@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.utils.env_checker import data_equivalence
 
-from tfagents_lite.core import clusters
+from tfagents_lite.backend import clusters
 from tfagents_lite.envs.boundary.steps import Start, Step
 from tfagents_lite.envs.gym.pools import LONGEST_REPLAY, Seeds
 from tfagents_lite.envs.gym.spread import Request, SpreadPool, raised

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfagents_lite.configs.base import Config
-from tfagents_lite.core import storage
+from tfagents_lite.core import files
 from tfagents_lite.envs import lookup, making
 from tfagents_lite.envs.games.game import Game
 from tfagents_lite.errors import InputError, missing_extra
@@ -90,7 +90,7 @@ def _camera(name: str, config: Config, file: Path) -> Iterator[Camera]:
     except ImportError:
         raise missing_extra("A video", "video") from None
     env = making.make_env(lookup.look_up(name), config, "rgb_array")
-    with storage.replacing(file) as scratch, contextlib.ExitStack() as stack:
+    with files.replacing(file) as scratch, contextlib.ExitStack() as stack:
 
         def open_writer(width: int, height: int) -> Generator[None, Any, None]:
             options: dict[str, Any] = {"macro_block_size": 1, "ffmpeg_log_level": "error"}

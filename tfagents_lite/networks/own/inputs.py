@@ -10,11 +10,11 @@ import tensorflow as tf
 from gymnasium.spaces import Box, Dict, Tuple
 from keras import layers
 
+from tfagents_lite.backend.keras_internals import layers_of
 from tfagents_lite.core.entries import Leaf
 from tfagents_lite.core.kinds import frames_first, is_image
 from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.networks.encoder import ObservationEncoder
-from tfagents_lite.networks.own.models import layers_of
 
 _TAKE_IDS = (layers.Embedding, layers.CategoryEncoding, layers.IntegerLookup, layers.Hashing)
 

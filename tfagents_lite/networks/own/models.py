@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
-from tfagents_lite.core import devices, storage
+from tfagents_lite.backend.keras_internals import layers_of, reallocate
+from tfagents_lite.core import devices, files
 from tfagents_lite.errors import InputError, first_line
 
 
@@ -23,12 +24,7 @@ class OwnModels(NamedTuple):
     torso: keras.Layer | None = None
     critic_network: keras.Layer | None = None
     new_critic: Callable[[], keras.Layer] | None = None
-    rules: int = storage.FORMAT_VERSION
-
-
-def layers_of(model: keras.Layer) -> list[keras.Layer]:
-    """A model, and after it all layers inside it. `Model.layers` would omit a custom layer's."""
-    return model._flatten_layers()
+    rules: int = files.FORMAT_VERSION
 
 
 @contextlib.contextmanager
@@ -48,7 +44,7 @@ def seed_initializers(model: keras.Layer, seeds: Iterator[int]) -> None:
         config = value.get_config() if isinstance(value, keras.Initializer) else {}
         if "seed" in config and config["seed"] is None:
             setattr(model, name, value.from_config(config | {"seed": next(seeds)}))
-    for layer in model._flatten_layers(include_self=False, recursive=False):
+    for layer in layers_of(model, recursive=False)[1:]:
         seed_initializers(layer, seeds)
 
 
@@ -129,7 +125,7 @@ def settle(model: keras.Layer) -> None:
         or variable.trainable > variable.value.trainable
     ]
     for variable in unfit:
-        variable._initialize(variable.numpy())  # Keras has no public way
+        reallocate(variable)
     if unfit:
         refresh(model)
         for layer in layers_of(model):

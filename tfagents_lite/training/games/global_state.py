@@ -11,11 +11,7 @@ _CLIP = 10.0  # standard deviations
 
 
 class GlobalState(Hook):
-    """Standardises it. The actor never sees it, so the export has no use for it.
-
-    Attributes:
-        extras: The spec of what is stored with each step.
-    """
+    """Standardises it. The actor never sees it, so the export has no use for it."""
 
     def __init__(self, size: int):
         self.extras = {GLOBAL_STATE: tf.TensorSpec((None, size))}

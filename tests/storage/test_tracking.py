@@ -1,0 +1,58 @@
+"""--track mlflow, against a real store."""
+
+import shutil
+
+import pytest
+
+import tfagents_lite as tfl
+from tests.support import Counting, uncompiled
+
+mlflow = pytest.importorskip("mlflow", reason="needs the mlflow extra")
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return tmp_path_factory.mktemp("store")
+
+
+@pytest.fixture
+def client(store, monkeypatch, request):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{store}/mlflow.db")
+    monkeypatch.chdir(store)
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", request.node.name)
+    return mlflow.MlflowClient()
+
+
+def only_run(client, request):
+    (run,) = client.search_runs(client.get_experiment_by_name(request.node.name).experiment_id)
+    return run, [(x.step, x.value) for x in client.get_metric_history(run.info.run_id, "episodes")]
+
+
+def test_a_resumed_run_goes_on_in_the_same_mlflow_run(client, result_of, request, tmp_path):
+    flags = "--env tests.support:Counting --no-jit-compile --eval-every 6 --eval-episodes 1 --num-envs 1"
+    result_of(f"train dqn {flags} --steps 12 --track mlflow --out first")
+    shutil.copytree("first", "killed")
+    result_of("train --resume first --steps 18")
+    result_of("train --resume killed --steps 24")  # makes the row of step 18 again
+    run, episodes = only_run(client, request)
+    assert episodes == [(6, 2), (12, 4), (18, 6), (24, 8)]
+    assert (run.info.run_name, run.info.status) == ("first", "FINISHED")
+    assert (run.data.params["steps"], run.data.tags["steps"]) == ("12", "24")
+    assert run.data.params["agent"] == "dqn" and run.data.metrics["eval_return"] == 3
+    policy = tfl.load_policy(client.download_artifacts(run.info.run_id, "policy", tmp_path))
+    assert policy.description["exported_at_step"] == 24
+
+
+def test_a_store_that_fails_costs_a_warning_and_no_row(client, monkeypatch, request, caplog):
+    log, calls = mlflow.log_metrics, iter(range(100))
+    monkeypatch.setattr(
+        mlflow, "log_metrics", lambda *a, **k: log(*a, **k) if next(calls) else 1 / 0
+    )
+    uncompiled("DQN", Counting, track="mlflow", eval_every=3).fit(6, verbose=False)
+    run, episodes = only_run(client, request)
+    assert episodes == [(3, 1), (6, 2)] and caplog.text.count("MLflow was not updated") == 1
+    assert [x.path for x in client.list_artifacts(run.info.run_id)] == ["policy"]
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "nosuch://store")
+    with pytest.raises(tfl.InputError, match="MLflow cannot be used"):
+        uncompiled("DQN", Counting, track="mlflow").fit(6, verbose=False)

@@ -1,0 +1,120 @@
+"""Behaviour cloning."""
+
+import dataclasses
+import math
+import os
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from gymnasium.spaces import Box
+
+from tfagents_lite.agents.agent import Agent
+from tfagents_lite.agents.cloning.epochs import Epochs
+from tfagents_lite.agents.cloning.feed import (
+    DemonstrationFeed,
+    Sequences,
+    are_demonstrations,
+    demonstrations_of,
+)
+from tfagents_lite.agents.loading import transfer
+from tfagents_lite.configs.actors import CloneConfig
+from tfagents_lite.configs.signatures import takes
+from tfagents_lite.core.actions import choosing
+from tfagents_lite.core.state import stored_as
+from tfagents_lite.errors import InputError
+from tfagents_lite.losses.policies import weighted_mean
+from tfagents_lite.networks.builder import NetworkBuilder
+from tfagents_lite.policies.stochastic import stochastic_policy
+from tfagents_lite.training.extra_losses import loss_terms
+from tfagents_lite.training.run import run_of
+
+_FEWEST_STEPS_A_ROW = 50_000
+
+
+class Clone(Agent):
+    """Learns the demonstrated actions by their negative log-likelihood.
+
+    Its steps are demonstrated steps learned from. An environment is optional, and is played
+    only to evaluate. Between calls, `policy` holds the weights that validated best.
+
+    Args:
+        demos: A file, `Demonstrations`, or a `tf.data.Dataset` of their columns. Without an
+            environment it is the same as `data`, which takes any log.
+    """
+
+    config_class = CloneConfig
+
+    feed: Any
+    _epochs: Epochs = stored_as("_epochs")
+
+    @takes(CloneConfig)
+    def __init__(self, *env: Any, demos: Any = None, **settings: Any):
+        from_file = isinstance(demos, str | os.PathLike)
+        if demos is not None and settings.get("data") is not None:
+            raise InputError("Give demos or data, not both.")
+        has_env = (env[0] if env else settings.get("env")) is not None
+        if demos is not None and not (
+            has_env and are_demonstrations(demos) and not settings.get("columns")
+        ):
+            settings["data"], demos, from_file = demos, None, False
+        self._demos = os.path.abspath(demos) if from_file else demos
+        super().__init__(*env, demos=self._demos if from_file else None, **settings)
+
+    def build(self, networks: NetworkBuilder) -> None:
+        self.policy = stochastic_policy(networks, self.config)
+        self.policy.head.trainable = False  # a Gaussian's spread would shrink without end
+        self.optimizer = self.make_optimizer(self.policy.trainable_variables)
+        self.feed = DemonstrationFeed(self.config, self.spaces, self._read_demos)
+        self._epochs = Epochs(self.policy, self.feed, self._judge)
+        if transfer.begins_anew():
+            self._read_demos()
+
+    def train_step(self, batch: Sequences) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            losses, _ = self._judge(batch, training=True)
+            loss = weighted_mean(losses, batch.weight) + self.policy.penalty()
+            loss += loss_terms(self, batch)
+        self.optimizer.minimize(loss, tape)
+        return {"loss": loss}
+
+    def figures(self) -> dict[str, float]:
+        """Of the best weights so far. For Box actions, `error` stands in place of `accuracy`."""
+        figures = {"epoch": float(self._epochs.epochs)}
+        second = "error" if self._has_amounts() else "accuracy"
+        for split in ("validation", "test"):
+            figures[f"{split}_loss"], figures[f"{split}_{second}"] = self._epochs.score(split)
+        return figures
+
+    def _has_amounts(self) -> bool:
+        return any(isinstance(leaf.space, Box) for leaf in self.spaces.action_parts.values())
+
+    def _read_demos(self) -> None:
+        config = self.config
+        source = run_of(self).source
+        self.feed.fill(source.take() if source else demonstrations_of(self._demos, self.spaces))
+        epoch = self.feed.steps_in("train")
+        period = epoch * math.ceil(_FEWEST_STEPS_A_ROW / epoch)
+        self._demos, self.config = (
+            config.demos,
+            dataclasses.replace(
+                config,
+                steps=config.epochs * epoch if config.steps is None else config.steps,
+                eval_every=period if config.eval_every is None else config.eval_every,
+            ),
+        )
+
+    def _judge(self, batch: Sequences, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each step's loss, and whether its best action is right, or for a Box how far off."""
+        policy, legal = self.policy, self.policy.legal(batch.observation)
+        scores = policy.unroll(batch.observation, self.feed.longest, training)
+        losses = -policy.head.distribution(scores, legal).log_prob(batch.action)
+        chosen, shown = (
+            tf.reshape(x, (losses.shape[0], -1)) for x in (policy.head(scores, legal), batch.action)
+        )
+        if self._has_amounts():  # a wrong choice among them counts as 1
+            distances = tf.minimum(
+                tf.abs(chosen - shown), np.where(choosing(self.spaces), 1, np.inf)
+            )
+            return losses, tf.reduce_mean(distances, axis=1)
+        return losses, tf.cast(tf.reduce_all(chosen == shown, axis=1), tf.float32)

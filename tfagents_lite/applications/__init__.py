@@ -1,0 +1,1 @@
+"""Complete systems, built on the toolkit as a user's package would be."""

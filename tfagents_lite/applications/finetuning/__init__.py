@@ -1,0 +1,1 @@
+"""Fine-tuning under a teacher, with the switches of the thesis."""

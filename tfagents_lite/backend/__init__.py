@@ -1,0 +1,1 @@
+"""XLA, and every private name of another library that the toolkit relies on."""

@@ -1,0 +1,21 @@
+"""The private names of TensorFlow that the toolkit relies on, beside XLA's callback."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfagents_lite.errors import needing_internals
+
+
+def is_tracing_for_xla() -> bool:
+    with needing_internals("Hindsight", "tensorflow"):
+        return bool(tf.__internal__.get_enclosing_xla_context())
+
+
+def frozen(signature: Any) -> Any:
+    """With its weights as constants. Its inputs and outputs are in the order of their names."""
+    with needing_internals("Converting a policy", "tensorflow"):
+        from tensorflow.python.framework.convert_to_constants import (
+            convert_variables_to_constants_v2,
+        )
+    return convert_variables_to_constants_v2(signature, lower_control_flow=False)

@@ -1,1 +1,0 @@
-"""Learning from demonstrations, and fine-tuning under a teacher."""

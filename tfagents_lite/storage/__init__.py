@@ -1,0 +1,1 @@
+"""Run folders, checkpoints, migrations, and what a stored file is trusted with."""

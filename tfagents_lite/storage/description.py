@@ -1,0 +1,69 @@
+"""What config.json and an exported policy say of the agent that wrote them."""
+
+import contextlib
+import json
+import os
+import platform
+from importlib import metadata
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+import tfagents_lite
+from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.settings import settings_of, values_as_json, values_of
+from tfagents_lite.core.spaces import Spaces
+from tfagents_lite.envs import making, naming
+from tfagents_lite.envs.wrappers.own import names_of
+from tfagents_lite.errors import InputError
+from tfagents_lite.networks.own.models import OwnModels
+
+NOT_STORABLE = {"class_name": None}  # its weights are still saved, and `load` takes it again
+_PACKAGES = ("tensorflow", "keras", "tensorflow-probability", "gymnasium", "numpy", "ale-py")
+
+
+def of_settings(config: Config, own: OwnModels) -> dict[str, Any]:
+    """The user's models, optimiser and schedule become Keras configs."""
+    values, declared = values_of(config), settings_of(type(config))
+    values |= {"network": own.network, "critic_network": own.critic_network} | _by_name(config)
+    for name, value in values.items():
+        if declared[name].takes_object and hasattr(value, "get_config"):
+            values[name] = _keras_config(value)
+    return values_as_json(values)
+
+
+def of_software() -> dict[str, Any]:
+    versions = {"tfagents_lite": tfagents_lite.__version__, "python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return {
+        "threads": tf.config.threading.get_intra_op_parallelism_threads(),
+        "onednn": os.environ.get("TF_ENABLE_ONEDNN_OPTS"),
+        "versions": versions,
+    }
+
+
+def of_environment(name: str | None, config: Config, spaces: Spaces) -> dict[str, Any]:
+    """What eval.py needs to make the environment for an exported policy."""
+    try:
+        settings = values_as_json(config.of_environment() | _by_name(config))
+    except InputError:
+        return {"env": None, "settings": {}}
+    frames = None if spaces.history else making.describe_frames(config)
+    return {"env": name, "settings": settings, "frames": frames}
+
+
+def _by_name(config: Config) -> dict[str, Any]:
+    """The settings that may hold code."""
+    opponent = config.opponent
+    named = opponent if isinstance(opponent, str | None) else naming.storable(opponent)
+    return {"wrappers": names_of(config.wrappers), "opponent": named}
+
+
+def _keras_config(thing: object) -> dict[str, Any]:
+    try:
+        return json.loads(json.dumps(keras.saving.serialize_keras_object(thing)))
+    except (TypeError, ValueError, NotImplementedError):
+        return NOT_STORABLE

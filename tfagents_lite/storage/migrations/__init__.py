@@ -1,0 +1,1 @@
+"""Read what an earlier format stored as if the present one had. No file is changed."""

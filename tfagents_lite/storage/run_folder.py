@@ -1,0 +1,105 @@
+"""The layout of a run folder, and who may write to one. This needs no TensorFlow."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tfagents_lite.core import files
+from tfagents_lite.errors import InputError
+from tfagents_lite.storage.migrations import earlier_settings
+
+CONFIG, CHECKPOINTS, POLICY, BEST_POLICY = "config.json", "checkpoints", "policy", "best_policy"
+METRICS, EPISODES, TENSORBOARD, CURVE = "metrics.csv", "episodes.csv", "tensorboard", "curve.png"
+# What may differ between a run and its continuation without making it another run
+GOALS = ("steps", "episodes", "minutes")
+RESUMABLE = (*GOALS, "eval_every", "eval_episodes", "checkpoint_every")
+# The settings that a folder may be unable to say, or that belong to the machine
+GIVEN_AGAIN = (
+    *("network", "critic_network", "torso", "optimizer", "learning_rate"),
+    *("eval_env", "opponent", "wrappers", "hooks", "ray", "device", "track"),
+)
+_CONTENTS = (
+    "report",
+    "district.csv",
+    CHECKPOINTS,
+    POLICY,
+    BEST_POLICY,
+    METRICS,
+    EPISODES,
+    TENSORBOARD,
+    CURVE,
+    CONFIG,
+)
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    if not (folder / CONFIG).is_file():
+        problem = f"has no {CONFIG}" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} {problem}. Give a folder that training or Agent.save wrote.")
+    config = files.read_versioned(folder / CONFIG)
+    for key in ("id", "agent", "env", "settings", "spaces"):
+        if key not in config:
+            raise InputError(f"{folder / CONFIG} has lost its {key}. Restore it from a copy.")
+    return config | {"settings": earlier_settings.upgraded(config)}
+
+
+def env_label(config: dict[str, Any]) -> str:
+    return str(config["env"] or config.get("env_label") or "unnamed")
+
+
+def require_writable(folder: Path, *, overwrite: bool, run_id: str | None = None) -> bool:
+    """Refuse a folder where something would be lost. Return whether it holds run `run_id`."""
+    files.require_folder(folder)
+    present = [name for name in _CONTENTS if (folder / name).exists()]
+    if not present:
+        return False
+    try:
+        stored_id = read_config(folder)["id"]
+    except InputError:
+        raise InputError(
+            f"{folder} holds {present[-1]} but is not a run that can be read. Choose another."
+        ) from None
+    if stored_id != run_id and not overwrite:
+        raise InputError(
+            f"{folder} already holds a run. Go on with it (--resume, tfl.load), replace it "
+            "(--overwrite, overwrite=True) or choose another folder."
+        )
+    return stored_id == run_id
+
+
+@contextlib.contextmanager
+def writing(folder: Path, run_id: str, *, overwrite: bool) -> Iterator[bool]:
+    """Hold the folder against other processes. Yield whether it holds run `run_id`."""
+    require_writable(folder, overwrite=overwrite, run_id=run_id)
+    with files.locked(folder):
+        yield require_writable(folder, overwrite=overwrite, run_id=run_id)
+
+
+def clear(folder: Path) -> None:
+    with files.locked(folder):
+        remove_contents(folder)
+
+
+def remove_contents(folder: Path) -> None:
+    for name in _CONTENTS:  # the user's own files stay
+        files.remove_all_versions(folder / name)
+
+
+def new_numbered(parent: Path, label: str) -> Path:
+    """Make `parent/001-label`, or the first such folder whose number is higher than any there."""
+    numbers = [path.name.partition("-")[0] for path in parent.glob("*")]
+    first = max((int(number) for number in numbers if number.isdecimal()), default=0) + 1
+    label = "".join(c if c.isalnum() or c in "-_." else "-" for c in label)[:80]
+    for number in itertools.count(first):
+        folder = parent / f"{number:03d}-{label}"
+        try:
+            os.makedirs(folder)
+        except FileExistsError:
+            continue  # another process took it
+        except OSError as error:
+            raise InputError(f"{folder} cannot be made: {error.strerror}. Give --out.") from None
+        break
+    return folder

@@ -1,1 +1,0 @@
-"""Complete systems, each with its own environment, agent, data reader and plots."""

@@ -1,0 +1,1 @@
+"""Training in a loop that the caller owns."""

@@ -1,0 +1,181 @@
+"""An agent's environments: those it trains in, and those it is evaluated in."""
+
+import dataclasses
+import logging
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import Any
+
+import numpy as np
+
+from tfagents_lite.core import seeds
+from tfagents_lite.core.spaces import Spaces
+from tfagents_lite.core.state import Arrays, within
+from tfagents_lite.envs.batch import EnvBatch
+from tfagents_lite.envs.ledgers import Ledger
+from tfagents_lite.envs.naming import label_of
+from tfagents_lite.envs.source import EnvSource
+from tfagents_lite.errors import InputError
+from tfagents_lite.policies import constants
+from tfagents_lite.policies.policy import Policy
+from tfagents_lite.training import signals
+from tfagents_lite.training.evaluation import Evaluation, Evaluator, Search
+from tfagents_lite.training.hooks import Hook
+
+_PARAMETERS, _BROKEN = "parameters", "broken"
+
+_log = logging.getLogger(__name__)
+
+
+class EnvSet:
+    """`earlier` are the spaces of the weights that the agent will get, if it starts from any.
+
+    A run that is `resumed` also stays without a mask if it had none.
+    """
+
+    can_evaluate, global_state_size = True, 0
+
+    def __init__(self, source: EnvSource, earlier: Spaces | None = None, *, resumed: bool = False):
+        self._source = source
+        self.name, self.first_env = source.name, source.first_env
+        self.label = label_of(source.first_env)
+        seed = seeds.first_episode(source.config.seed, "envs")
+        use_mask = not (resumed and earlier and not earlier.mask_dtype)
+        self.envs: EnvBatch = source.for_training(seed, earlier, use_mask=use_mask)
+        self.spaces = dataclasses.replace(self.envs.spaces, stack=source.policy_stack)
+        self.max_episode_steps = self.envs.max_episode_steps
+        self._evaluation_envs: dict[int, EnvBatch] = {}
+        self._evaluators: dict[tuple[EnvBatch, Search | None], Evaluator] = {}
+        self._warned = False
+        self.parameters: dict[str, float] = {}
+        if source.eval_source:  # one that does not fit is refused before any training
+            self._envs_for(source.config.episodes_to_evaluate or 1)
+            if source.shares_simulator:
+                self.envs.begin(seed)
+
+    @property
+    def ledger(self) -> Ledger | None:
+        return self.envs.ledger
+
+    def join(self, policy: Policy) -> list[Hook]:
+        """Told of the agent's policy, once that is built. Gives the hooks that these need."""
+        return []
+
+    def _envs_for(self, episodes: int) -> EnvBatch:
+        count = self._source.evaluation_size(episodes)
+        envs = self._evaluation_envs.get(count)
+        if envs is not self.envs:
+            envs = self._source.for_evaluation(count, self.spaces, envs) or self.envs
+            self._evaluation_envs[count] = envs
+            for name, value in self.parameters.items():
+                envs.set_parameter(name, value)
+        return self._evaluation_envs[count]
+
+    def _evaluator(self, policy: Policy, envs: EnvBatch, search: Search | None) -> Evaluator:
+        if (envs, search) not in self._evaluators:
+            player = search.player(envs) if search else policy
+            jit_compile = self._source.config.jit_compile
+            self._evaluators[envs, search] = Evaluator(player, envs, jit_compile=jit_compile)
+        return self._evaluators[envs, search]
+
+    def compiling_evaluation(self, policy: Policy, episodes: int) -> AbstractContextManager[None]:
+        if episodes:
+            self._source.require_eval_env()
+        if episodes and self.envs.compiled and self._source.config.jit_compile:
+            envs = self._envs_for(episodes)
+            if envs.compiled:
+                return self._evaluator(policy, envs, None).program.compiling()
+        return nullcontext()
+
+    def evaluate(
+        self, policy: Policy, episodes: int, seed: int, search: Search | None = None
+    ) -> Evaluation:
+        envs = self._envs_for(episodes)
+        with ExitStack() as stack:
+            if envs is self.envs or self._source.shares_simulator:
+                stack.callback(self._go_back, self.snapshot())
+            if self._source.eval_source:
+                stack.enter_context(constants.visiting(policy, self._source.eval_source.first_env))
+            if envs.statistics:
+                stack.enter_context(envs.statistics.frozen(self.envs.statistics))
+            return self._evaluator(policy, envs, search)(episodes, seed)
+
+    def _go_back(self, interrupted: Arrays) -> None:
+        with signals.deferred():
+            self.restore(interrupted)
+
+    def forget_graphs(self) -> None:
+        self._evaluators.clear()
+
+    def take_break(self) -> bool:
+        """Whether open episodes were dropped since the last call. The first time, say so."""
+        if not self.envs.healthy:  # training goes on after an exception
+            self.envs.restore({})
+            for name, value in self.parameters.items():  # its workers may be new
+                self.envs.set_parameter(name, value)
+        broke, self.envs.broke_episodes = self.envs.broke_episodes, False
+        if broke and not self._warned:
+            self._warned = True
+            _log.warning(
+                "The environment did not come back to where it was, so new episodes begin: "
+                "a resume is not exact, and an evaluation in it cuts the open episodes short."
+            )
+        return broke
+
+    def set_parameter(self, name: str, value: float) -> None:
+        for envs in (self.envs, *self._evaluation_envs.values()):
+            envs.set_parameter(name, value)
+        self.parameters[name] = value
+
+    def snapshot(self) -> Arrays:
+        parameters = {f"{_PARAMETERS}/{k}": np.array(v) for k, v in self.parameters.items()}
+        broken = {_BROKEN: np.array(True)} if self.envs.broke_episodes else {}
+        return self.envs.snapshot() | parameters | broken
+
+    def restore(self, arrays: Arrays) -> None:
+        for name, value in within(arrays, _PARAMETERS).items():
+            self.set_parameter(name, value.item())
+        own = (_PARAMETERS, _BROKEN)
+        self.envs.restore({k: v for k, v in arrays.items() if not k.startswith(own)})
+        self.envs.broke_episodes |= _BROKEN in arrays
+
+    def close(self) -> None:
+        for envs in {self.envs, *self._evaluation_envs.values()}:
+            envs.close()
+
+
+class MissingEnvs:
+    """Lets an agent that was loaded without its environment act, export and save."""
+
+    can_evaluate, ledger = False, None
+
+    def __init__(self, description: dict[str, Any], why: str):
+        self.name, self.label = description["env"], description.get("env_label")
+        self.spaces = Spaces.from_description(description["spaces"])
+        self.max_episode_steps = description.get("time_limit")
+        self.global_state_size = description.get("global_state_size", 0)
+        self._why, self.first_env = why, None
+        self._arrays: Arrays = {}
+        self.parameters: dict[str, float] = {}
+
+    @property
+    def envs(self) -> EnvBatch:
+        raise InputError(self._why)
+
+    def join(self, policy: Policy) -> list[Hook]:
+        return []
+
+    def _refuse(self, *_: Any) -> Any:
+        raise InputError(self._why)
+
+    compiling_evaluation = evaluate = set_parameter = take_break = _refuse
+
+    def snapshot(self) -> Arrays:
+        return self._arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        self._arrays = arrays
+
+    def close(self) -> None:
+        pass
+
+    forget_graphs = close

@@ -1,1 +1,0 @@
-"""Graphs that hold a whole loop, and calls from XLA to Python."""
