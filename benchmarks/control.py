@@ -1,8 +1,9 @@
 """Return against minutes of one core on continuous control, beside Stable-Baselines3 and SBX.
 
-    python benchmarks/control.py [TASK ...] [--who ours|stable-baselines3|sbx ...] [--seeds S ...]
+    python benchmarks/control.py [TASK ...] [--who WHO ...] [--seeds S ...]
     python benchmarks/control.py --report
 
+WHO is ours (SAC with the preset fast), no-preset, stable-baselines3 or sbx.
 Each run that results/control.csv lacks is made, and added to it. A curve's last point is the mean
 of the last policy over 20 episodes. --report prints the table, and draws docs/control.png.
 """
@@ -21,8 +22,10 @@ from stored import Results
 
 RESULTS = Results("control.csv", "task who seed minutes return")
 FIGURE = Path(__file__).parent.parent / "docs" / "control.png"
+PRESETS = {"ours": "--preset fast", "no-preset": "--no-preset"}  # of our SAC
 # Each with its defaults
 PEERS = {"stable-baselines3": "sac", "sbx": "tqc"}
+PLAYERS = [*PRESETS, *PEERS]
 LABELS = {"ours": "tfagents_lite", "stable-baselines3": "Stable-Baselines3 SAC", "sbx": "SBX TQC"}
 
 
@@ -43,10 +46,10 @@ TASKS = {
 }
 
 
-def ours(task: str, seed: int) -> list[tuple[float, float]]:
+def ours(who: str, task: str, seed: int) -> list[tuple[float, float]]:
     minutes = TASKS[task].minutes
     with tempfile.TemporaryDirectory() as folder:
-        flags = f"--env {task} --preset fast --minutes {minutes} --seed {seed} --threads 1"
+        flags = f"--env {task} {PRESETS[who]} --minutes {minutes} --seed {seed} --threads 1"
         command("train.py", f"sac {flags} --out {folder}")
         rows = pd.read_csv(Path(folder, "metrics.csv"))
         last = command("eval.py", f"{folder}/policy --episodes 20")["mean_return"]
@@ -66,9 +69,9 @@ def theirs(peer: str, task: str, seed: int) -> list[tuple[float, float]]:
 def report() -> None:
     results = RESULTS.read().sort_values(["seed", "minutes"])
     lasts = results.groupby(["task", "who", "seed"])["return"].last()
-    print(f"| task | minutes | floor | median | each seed | {' | '.join(PEERS)} |\n{'|---' * 7}|")
+    print(f"| task | minutes | floor | median | {' | '.join(PLAYERS)} |\n{'|---' * 8}|")
     for name, task in TASKS.items():
-        scores = [lasts.get((name, who), pd.Series()) for who in ("ours", *PEERS)]
+        scores = [lasts.get((name, who), pd.Series()) for who in PLAYERS]
         each = (", ".join(f"{x:,.0f}" for x in seeds) or "not run" for seeds in scores)
         median = f"{scores[0].median():,.0f}" if len(scores[0]) else ""
         head = f"{name} | {task.minutes} | {task.floor:,} | {median}"
@@ -95,15 +98,15 @@ def draw(results: pd.DataFrame) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tasks", nargs="*", metavar="TASK", default=list(TASKS))
-    parser.add_argument("--who", nargs="+", choices=["ours", *PEERS], default=["ours", *PEERS])
+    parser.add_argument("--who", nargs="+", choices=PLAYERS, default=PLAYERS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--report", action="store_true")
     arguments = parser.parse_args()
     runs = itertools.product(arguments.seeds, arguments.who, arguments.tasks)
     for seed, who, task in () if arguments.report else runs:
-        wanted = seed < (TASKS[task].seeds if who == "ours" else TASKS[task].peers)
-        if wanted and RESULTS.lacks(task, who, seed):
-            curve = ours(task, seed) if who == "ours" else theirs(who, task, seed)
+        seeds = {"ours": TASKS[task].seeds, "no-preset": 1}.get(who, TASKS[task].peers)
+        if seed < seeds and RESULTS.lacks(task, who, seed):
+            curve = (ours if who in PRESETS else theirs)(who, task, seed)
             RESULTS.add((task, who, seed, *point) for point in curve)
     report()
 

@@ -36,12 +36,16 @@ FORESIGHT = {
     "foresight-solar": [3],
     "foresight": [0, 1, 2, 3],
 }
+FORECAST_ALONE = {
+    **{"margin": None, "staging": False, "move_blocking": False},
+    **{"rollouts": 0, "learn_weights": False, "effort_weight": 0.3, "replay_days": 60},
+}
 RUNS = {
     "default": {},
     "frozen": {"gradient_steps": 0},
     "frozen-margin-1": {"gradient_steps": 0, "margin": 1},
     "no-staging": {"staging": False},
-    "no-preset": {"preset": None},
+    "forecast-alone": FORECAST_ALONE,
     "network": {},
     "identify": {"identify": True},
     "bad-frozen": {"prices": BAD_PRICES, "gradient_steps": 0},
@@ -50,7 +54,7 @@ RUNS = {
     "sac": {},
     "day-ahead": {"dispatch": "day-ahead"},
     **UNTUNED,
-    **{f"{name}-no-preset": settings | {"preset": None} for name, settings in UNTUNED.items()},
+    **{f"{name}-forecast-alone": each | FORECAST_ALONE for name, each in UNTUNED.items()},
 }
 
 

@@ -110,9 +110,8 @@ def real(scratch: Path) -> None:
 def baselines(_: Path) -> None:
     for name in FATES:
         cells = pd.read_csv(file_of(name))[COLUMNS].to_numpy()
-        for label, settings in (("untrained", {"episodes": 0}), ("mended", {"method": "mended"})):
-            model = tfl.BranchFocus(**settings, random_state=0, verbose=False)
-            report(name, label, model.fit_transform(cells))
+        model = tfl.BranchFocus(episodes=0, random_state=0, verbose=False)
+        report(name, "untrained", model.fit_transform(cells))
         report(name, "24 random foci", searched(cells, 24))
         report(name, "every cell a focus", searched(cells, None))
         for k in CLUSTERS[name]:

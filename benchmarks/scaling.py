@@ -17,7 +17,7 @@ import psutil
 import tfagents_lite as tfl
 from tfagents_lite.cli import process
 
-JOB = {"preset": None, "double": False, "eval_every": 100_000, "eval_episodes": 1}
+JOB = {"preset": "plain", "double": False, "eval_every": 100_000, "eval_episodes": 1}
 TIMED_STEPS = {"compiled": 20_000, "gymnasium": 2_000}
 
 
@@ -67,7 +67,7 @@ def by_number_of_envs(agent: str, backend: str, flags: str, steps: int) -> None:
     """Each in a process of its own, for its peak memory."""
     with tempfile.TemporaryDirectory() as run:
         words = f"-m tfagents_lite train {agent} --env-backend {backend} {flags} --steps {steps}"
-        command = [sys.executable, *words.split(), "--no-preset", "--json", "--out", run]
+        command = [sys.executable, *words.split(), "--preset=plain", "--json", "--out", run]
         child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         speed = json.load(child.stdout)["steps_per_second"]
         peak = os.wait4(child.pid, 0)[2].ru_maxrss / 1024

@@ -33,21 +33,11 @@ agent = train.new(*train.read_options(sys.argv[1:], train._parser))
 for steps in sys.stdin:
     print(agent.fit(int(steps), verbose=False).steps_per_second, flush=True)
 """
-# train.py as under a TensorFlow whose XLA cannot call Python
-WITHOUT_CALLBACKS = """
-import sys
-from tfagents_lite.cli import main, process
-process.set_up()
-process.import_tensorflow()
-from tfagents_lite.backend import ffi
-ffi.available = lambda: False
-sys.exit(main(["train", *sys.argv[1:]]))
-"""
 ACTOR = """
 import sys, timeit
 import numpy as np
 import tfagents_lite as tfl
-act, seen = tfl.PPO("CartPole-v1", hidden_units=(64, 64)).act, np.zeros(4, np.float32)
+act, seen = tfl.PPO("CartPole-v1", preset="plain").act, np.zeros(4, np.float32)
 act(seen)
 print(int(sys.argv[1]) / timeit.timeit(lambda: act(seen), number=int(sys.argv[1])))
 """
@@ -62,9 +52,12 @@ class Job:
     peers: dict[str, tuple[int, dict]]  # steps and settings
     warm_up: int = 1024
 
-    def arguments(self, backend: str) -> list[str]:
+    def arguments(self, backend: str, checkout: Path = ROOT) -> list[str]:
+        """The plain algorithm, as the peers have it: in some checkouts, that is the default."""
+        presets = (checkout / f"tfagents_lite/configs/tuned/{self.agent}.toml").read_text()
+        preset = "--preset plain" if "[plain]" in presets else "--no-preset"
         backend = backend.replace("fallback", "gymnasium")
-        flags = f"{self.agent} {self.flags} --env {self.env} --env-backend {backend} --no-preset"
+        flags = f"{self.agent} {self.flags} --env {self.env} --env-backend {backend} {preset}"
         return f"{flags} --eval-every 0 --eval-episodes 0".split()
 
 
@@ -160,8 +153,9 @@ JOBS = {
 _on_disk: set[tuple[str, str, str]] = set()
 
 
-def python(*arguments: str) -> str:
-    done = subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True)
+def python(*arguments: str, **variables: str) -> str:
+    command, env = [sys.executable, *arguments], os.environ | variables
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout
@@ -180,10 +174,10 @@ def time_ours(job: Job, backend: str) -> float:
 
 
 def seconds_to_train(job: Job, backend: str, steps: int) -> float:
-    script = ["-c", WITHOUT_CALLBACKS] if backend == "fallback" else ["train.py"]
+    variables = {"TFAGENTS_LITE_XLA_CALLBACK": "0"} if backend == "fallback" else {}
     with tempfile.TemporaryDirectory() as run:
         start = time.perf_counter()
-        python(*script, *job.arguments(backend), "--steps", str(steps), "--out", run)
+        python("train.py", *job.arguments(backend), f"--steps={steps}", f"--out={run}", **variables)
         return time.perf_counter() - start
 
 
@@ -217,7 +211,7 @@ def measure(job: Job, repeats: int) -> dict[str, list[float]]:
 def start_trainer(job: Job, backend: str, checkout: Path) -> subprocess.Popen:
     variables = os.environ | {"PYTHONPATH": str(checkout)}  # before any installed copy
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    command = [sys.executable, "-c", TRAINER, *job.arguments(backend)]
+    command = [sys.executable, "-c", TRAINER, *job.arguments(backend, checkout)]
     return subprocess.Popen(command, cwd=checkout, env=variables, text=True, bufsize=1, **pipes)
 
 

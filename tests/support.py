@@ -42,7 +42,7 @@ def action_space_for(name):
 
 
 def learned_state(agent):
-    """All that a checkpoint holds, less what depends on the clock, the goal or when rows were logged."""
+    """A checkpoint's arrays, less those that depend on the clock, the goal or the log's rows."""
     from tfagents_lite.core import state
 
     logged = ("_run/record", "_run/metrics", "clock/budget")

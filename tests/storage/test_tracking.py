@@ -29,7 +29,8 @@ def only_run(client, request):
 
 
 def test_a_resumed_run_goes_on_in_the_same_mlflow_run(client, result_of, request, tmp_path):
-    flags = "--env tests.support:Counting --no-jit-compile --eval-every 6 --eval-episodes 1 --num-envs 1"
+    flags = "--env tests.support:Counting --no-jit-compile --eval-every 6 --eval-episodes 1"
+    flags += " --num-envs 1"
     result_of(f"train dqn {flags} --steps 12 --track mlflow --out first")
     shutil.copytree("first", "killed")
     result_of("train --resume first --steps 18")

@@ -215,8 +215,8 @@ class Agent(Algorithm):
             env: The environment, if the folder cannot name it or you want another.
             custom_objects: Your own Keras classes and agent classes, by name.
             **settings: A `network`, `critic_network`, `torso`, `optimizer`, `learning_rate`,
-                `wrappers`, `hooks` or `eval_env` that the folder cannot describe; a `device`; `track`; or a
-                `ray` cluster, since one that the folder names is not joined.
+                `wrappers`, `hooks` or `eval_env` that the folder cannot describe; a `device`;
+                `track`; or a `ray` cluster, since one that the folder names is not joined.
         """
         return stored.load(Path(folder), env, cls, custom_objects, **settings)
 

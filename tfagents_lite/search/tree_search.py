@@ -62,7 +62,7 @@ class TreeSearch:
         self._play = None if value else on_arrays(policy.play, policy)
 
     def in_graph(self, envs: EnvBatch, observation: Observation, wanted: Any, key: Any) -> Any:
-        """The actions for those of the live environments that are `wanted`, as a graph operation."""
+        """The actions for the live environments that are `wanted`, as a graph operation."""
         simulator, names = envs.simulator(), list(observation)
 
         def choose(key: np.ndarray, wanted: np.ndarray, *arrays: np.ndarray) -> np.ndarray:

@@ -8,7 +8,10 @@ import tfagents_lite as tfl
 from tests.support import Counting, assert_same_arrays, learned_state, uncompiled
 
 HERE = "tests.envs.wrappers.test_own"
-TRAIN = "train --num-envs 1 --env tests.support:Counting --no-jit-compile --eval-episodes 1 --out run --steps 6"
+TRAIN = (
+    "train --num-envs 1 --env tests.support:Counting --no-jit-compile --eval-episodes 1 "
+    "--out run --steps 6"
+)
 
 
 class Doubled(gym.RewardWrapper):

@@ -81,7 +81,7 @@ class Teaching(Hook):
 
 
 class Searching(Hook):
-    """Searches in training. `greedy` says that the actions it leaves alone are not sampled either."""
+    """Searches in training. With `greedy`, the actions that it leaves alone are not sampled."""
 
     calls_python = True
 
