@@ -37,8 +37,13 @@ FORESIGHT = {
     "foresight": [0, 1, 2, 3],
 }
 FORECAST_ALONE = {
-    **{"margin": None, "staging": False, "move_blocking": False},
-    **{"rollouts": 0, "learn_weights": False, "effort_weight": 0.3, "replay_days": 60},
+    "margin": None,
+    "staging": False,
+    "move_blocking": False,
+    "rollouts": 0,
+    "learn_weights": False,
+    "effort_weight": 0.3,
+    "replay_days": 60,
 }
 RUNS = {
     "default": {},

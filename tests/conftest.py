@@ -41,6 +41,11 @@ def pytest_collection_finish():
     gc.freeze()  # or each full collection would look through all of TensorFlow
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def seed(pytestconfig):
     """For each test whose claim rests on chance. It must hold on any: try -m learning --seed 1."""

@@ -46,6 +46,7 @@ def learned_state(agent):
     from tfagents_lite.core import state
 
     logged = ("_run/record", "_run/metrics", "clock/budget")
+    logged += ("_run/envs/attributes", "caller/told", "_run/caller/told")
     return {k: v for k, v in state.snapshot(agent).items() if not k.startswith(logged)}
 
 

@@ -20,16 +20,18 @@ from tfagents_lite.losses.quantiles import lowest_shares, quantile_loss
 from tfagents_lite.networks.renormalization import BatchRenormalization
 
 
-def test_the_quantile_loss_and_its_gradient():
-    # Levels 1/4 and 3/4. Quantile 0 has errors -0.5 and 3: 3/4 * 0.125 and 1/4 * 2.5.
-    # Quantile 1 has errors -1.5 and 2: 1/4 * 1 and 3/4 * 1.5. The third target has no share.
-    quantiles, targets = tf.constant([[[0.0, 1.0]]]), tf.constant([[-0.5, 3, 99]])
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e3])
+def test_the_quantile_loss_and_its_gradient_in_any_unit(unit):
+    # Levels 1/4 and 3/4. Quantile 0 has errors -0.5 and 3, which weigh 3/4 and 1/4. Quantile 1
+    # has errors -1.5 and 2, which weigh 1/4 and 3/4. The third target has no share. The loss is
+    # smooth within 0.02, and so each error counts for 0.01 less.
+    quantiles, targets = unit * tf.constant([[[0.0, 1.0]]]), unit * tf.constant([[-0.5, 3, 2.5]])
     with tf.GradientTape() as tape:
         tape.watch(quantiles)
         loss = quantile_loss(quantiles, targets, tf.constant([[0.5, 0.5, 0]]))
-    assert float(loss[0, 0]) == pytest.approx((0.09375 + 0.625 + 0.25 + 1.125) / 4)
-    slopes = [(3 / 4 * 0.5 - 1 / 4) / 4, (1 / 4 - 3 / 4) / 4]
-    np.testing.assert_allclose(tape.gradient(loss, quantiles)[0, 0], slopes)
+    expected = (0.75 * 0.49 + 0.25 * 2.99 + 0.25 * 1.49 + 0.75 * 1.99) / 4
+    assert float(loss[0, 0]) == pytest.approx(unit * expected, rel=1e-5)
+    np.testing.assert_allclose(tape.gradient(loss, quantiles)[0, 0], [0.125, -0.125])
 
 
 def test_truncation_keeps_the_lowest_also_among_equals():

@@ -7,7 +7,7 @@ import pytest
 from tests.support import Counting, chatty_env
 from tfagents_lite import InputError
 from tfagents_lite.configs.base import Config
-from tfagents_lite.envs import lookup
+from tfagents_lite.envs import lookup, trust
 from tfagents_lite.envs.source import EnvSource
 
 
@@ -60,14 +60,14 @@ def test_one_instance_is_one_environment_unless_more_are_asked_for():
 @pytest.mark.parametrize("name", ["os:getcwd", "numpy:load", "tests.support:subprocess"])
 def test_a_stored_name_cannot_call_a_library_function(name, tmp_path):
     with pytest.raises(InputError):
-        lookup.require_trusted(name, tmp_path)
+        trust.require_trusted(name, tmp_path)
 
 
 def test_a_stored_name_cannot_import_from_its_own_folder(tmp_path, monkeypatch):
     (tmp_path / "stowaway.py").write_text("raise SystemExit")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match="not imported on its word"):
-        lookup.require_trusted("stowaway:make", tmp_path)
+        trust.require_trusted("stowaway:make", tmp_path)
 
 
 @pytest.mark.parametrize("call", ["register('Yard-v0'", "register(f'Yard-v{0}'"])

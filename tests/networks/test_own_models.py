@@ -342,3 +342,10 @@ def test_every_device_is_explicit():
     """In a process of its own, since only a new TensorFlow can be given two CPUs."""
     result = python("-m", "tests.two_devices")
     assert result.stdout.split() == ["CPU:0", "CPU:1"], result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this wheel lists no GPU kernels")
+def test_every_operation_on_a_variable_has_a_gpu_kernel():
+    result = python("-m", "tests.gpu_kernels")
+    assert result.stdout.splitlines()[-1:] == ["[]"], result.stdout + result.stderr

@@ -73,9 +73,19 @@ class Bandit(Agent):
         else:
             self.feed = self.make_replay()
 
-    def tell(self, decision: Decision, reward: Any, *ignored: Any, **more: Any) -> None:
+    def tell(
+        self,
+        decision: Decision,
+        reward: Any,
+        next_observation: Any = None,
+        terminated: Any = True,
+        truncated: Any = False,
+        info: Any = None,
+        *,
+        action_mask: Any = None,
+    ) -> None:
         """Learn what a decision paid, however late and in any order. Nothing else is needed."""
-        super().tell(decision, reward, AS_ASKED, terminated=True, info=more.get("info"))
+        super().tell(decision, reward, AS_ASKED, terminated=True, info=info)
 
     @with_probability(lambda self, observation, arm: self.policy.probability_of(observation, arm))
     def explore(self, observation: Observation) -> tf.Tensor:

@@ -95,6 +95,7 @@ class DQNAlgorithm(QLearning):
         config, atoms = self.config, self.config.atoms
         if count := atoms or config.quantiles:
             bounds = (config.value_range or config.SCALED_RANGE) if atoms else None
+            context_of(self).reward_scale.spans_time_limits = bool(atoms)
             head = GreedyOnMeans(self.spaces, config.epsilon_end, count, bounds)
             return head, head.returns
         return self._head, ScalarReturns(huber if config.loss == "huber" else squared)

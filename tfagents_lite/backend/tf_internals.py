@@ -19,3 +19,17 @@ def frozen(signature: Any) -> Any:
             convert_variables_to_constants_v2,
         )
     return convert_variables_to_constants_v2(signature, lower_control_flow=False)
+
+
+def parse_saved_model(content: bytes) -> Any:
+    with needing_internals("Loading a policy", "tensorflow"):
+        from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+    return SavedModel.FromString(content)
+
+
+def is_pure(operation: str) -> bool:
+    """Whether TensorFlow knows it, and says that it has no state."""
+    with needing_internals("Loading a policy", "tensorflow"):
+        from tensorflow.python.framework import op_def_registry
+    known = op_def_registry.get(operation)
+    return known is not None and not known.is_stateful

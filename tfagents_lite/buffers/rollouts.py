@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfagents_lite.buffers.table import Table, mark_truncated
+from tfagents_lite.buffers.table import Table, mark_truncated, read
 from tfagents_lite.core.tensors import counter
 from tfagents_lite.core.transition import Transition
 
@@ -29,7 +29,7 @@ class RolloutBuffer:
         self._filled.assign(0)
         return tf.nest.map_structure(
             lambda column: tf.reshape(column, (*self._shape, *column.shape[1:])),
-            self._table.columns,
+            read(self._table.columns),
         )
 
     def truncate_episodes(self) -> None:

@@ -11,6 +11,8 @@ from tfagents_lite.core.memory import require_memory
 from tfagents_lite.core.state import Arrays
 from tfagents_lite.core.transition import Transition
 
+_SIGNED = "signed"
+
 
 class Table:
     """One variable for each leaf of `example`, which may hold tensors or `tf.TensorSpec`s.
@@ -22,17 +24,12 @@ class Table:
         forms = [(leaf.shape[1:], leaf.dtype) for leaf in tf.nest.flatten(example)]
         size = rows * sum(math.prod(shape) * dtype.size for shape, dtype in forms)
         require_memory(2 * size, remedy)  # a checkpoint is written from a copy
-        columns = [
-            tf.Variable(tf.zeros((rows, *shape), dtype), trainable=False) for shape, dtype in forms
-        ]
+        columns = [_column((rows, *shape), dtype) for shape, dtype in forms]
         self.columns = tf.nest.pack_sequence_as(example, columns)
         self._rows, self._named = rows, dict(zip(_paths(example, "columns"), columns, strict=True))
 
     def write(self, rows: tf.Tensor, values: Any) -> None:
-        def scatter(column: tf.Variable, value: tf.Tensor) -> None:
-            column.scatter_update(tf.IndexedSlices(value, rows))
-
-        tf.nest.map_structure(scatter, self.columns, values)
+        tf.nest.map_structure(lambda column, x: _scatter(column, rows, x), self.columns, values)
 
     def snapshot(self, rows: int | None = None) -> Arrays:
         """The first `rows` rows, or all. Slicing would copy the whole variable first."""
@@ -44,7 +41,21 @@ class Table:
         for number, (name, column) in enumerate(self._named.items()):
             stored = arrays.get(name, arrays.get(str(number), ()))  # format 1 numbered them
             if len(stored):
-                column.scatter_update(tf.IndexedSlices(stored, tf.range(len(stored))))
+                _scatter(column, tf.range(len(stored)), stored)
+
+
+def _column(shape: tuple[int, ...], dtype: tf.DType) -> tf.Variable:
+    """TensorFlow cannot scatter int32 on a GPU, so those are held as uint32, and named for it."""
+    held, name = (tf.uint32, _SIGNED) if dtype == tf.int32 else (dtype, None)
+    return tf.Variable(tf.zeros(shape, held), trainable=False, name=name)
+
+
+def _scatter(column: tf.Variable, rows: tf.Tensor, values: Any) -> None:
+    if column.name.startswith(_SIGNED):
+        values = tf.bitcast(tf.convert_to_tensor(values, tf.int32), tf.uint32)
+    if column.dtype == tf.bool:  # which a GPU scatters only by int32
+        rows = tf.cast(rows, tf.int32)
+    column.scatter_update(tf.IndexedSlices(values, rows))
 
 
 def _paths(nested: Any, path: str) -> list[str]:
@@ -58,12 +69,17 @@ def _paths(nested: Any, path: str) -> list[str]:
     return [each for key, entry in entries for each in _paths(entry, f"{path}/{key}")]
 
 
-def read(columns: Any, rows: tf.Tensor) -> Any:
-    """Some rows of some of a table's columns."""
-    return tf.nest.map_structure(lambda column: tf.gather(column, rows), columns)
+def read(columns: Any, rows: tf.Tensor | None = None) -> Any:
+    """Some rows, or all, of some of a table's columns."""
+
+    def values_of(column: tf.Variable) -> tf.Tensor:
+        values = column.value() if rows is None else tf.gather(column, rows)
+        return tf.bitcast(values, tf.int32) if column.name.startswith(_SIGNED) else values
+
+    return tf.nest.map_structure(values_of, columns)
 
 
 def mark_truncated(columns: Transition, newest: tf.Tensor, previous: tf.Tensor) -> None:
     """End each episode at its newest row, or at the previous one where the newest is not valid."""
     rows = tf.where(read(columns.valid, newest), newest, previous)
-    columns.truncated.scatter_update(tf.IndexedSlices(tf.ones_like(rows, tf.bool), rows))
+    _scatter(columns.truncated, rows, tf.ones_like(rows, tf.bool))

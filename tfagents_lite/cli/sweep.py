@@ -32,7 +32,7 @@ def run(arguments: Sequence[str]) -> None:
     again = "the same command without --overwrite" if overwrite else "the same command"
     with process.json_output(as_json) as result:
         sweep = conduct(agent, options, out, overwrite=overwrite, again=again)
-        if sweep.ended["done"]:
+        if sweep.ended["done"] and not sweep.journal.replaced:  # old runs would mix with new
             result |= compare.report([out], out / compare.PLOT)
         result |= {"out": str(out), **{k: sweep.ended[k] for k in ("done", "pruned", "failed")}}
         for line in best_lines(sweep):

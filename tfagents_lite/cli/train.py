@@ -148,7 +148,7 @@ def new(agent_name: str, options: dict[str, Any]) -> "Agent":
 
 def in_earlier_task(run: Path, options: dict[str, Any]) -> dict[str, Any]:
     """--init keeps the run's environment and its arguments, unless another one is named."""
-    from tfagents_lite.envs import lookup, naming
+    from tfagents_lite.envs import naming, trust
     from tfagents_lite.envs.wrappers import own
 
     earlier = run_folder.read_config(run)
@@ -157,7 +157,7 @@ def in_earlier_task(run: Path, options: dict[str, Any]) -> dict[str, Any]:
             return dict(options)
         if earlier["env"] is None:
             raise InputError(f"{run} does not name its environment. Give --env.")
-        lookup.require_trusted(earlier["env"], run)
+        trust.require_trusted(earlier["env"], run)
     elif not naming.is_same(earlier["env"], str(options["env"])):
         return dict(options)
     names = ("env_args", "max_episode_steps", "sticky_actions", "noop_max")

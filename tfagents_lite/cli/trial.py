@@ -50,7 +50,9 @@ def run(trial: Trial) -> Outcome:
 
 
 def _train(trial: Trial) -> Outcome:
-    agent, poor = _agent(trial), False
+    replaces = bool(trial.replaces) and run_folder.id_of_run(trial.folder) == trial.replaces
+    begun = (trial.folder / run_folder.CONFIG).exists() and not replaces
+    agent, poor = _agent(trial, begun), False
     import keras
 
     def judge(*_: object) -> None:
@@ -66,13 +68,12 @@ def _train(trial: Trial) -> Outcome:
 
     pruning = keras.callbacks.LambdaCallback(on_epoch_end=judge, on_train_end=leave_unfinished)
     with contextlib.closing(agent):
-        train.fit(agent, trial.folder, callbacks=[pruning])
+        train.fit(agent, trial.folder, overwrite=replaces, callbacks=[pruning])
     return Outcome("pruned" if poor and not Run.read(trial.folder).finished else "done")
 
 
-def _agent(trial: Trial) -> "Agent":
-    options, begun = dict(trial.options), (trial.folder / run_folder.CONFIG).exists()
-    classes = None
+def _agent(trial: Trial, begun: bool) -> "Agent":
+    options, classes = dict(trial.options), None
     if trial.definitions:
         # First, since opening a model starts TensorFlow, which fixes its threads.
         threads = (run_folder.read_config(trial.folder) if begun else options)["threads"]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 _FLAG = "--tf_xla_persistent_cache_directory"
 _ENTRIES = "xla_compile_cache*"
+_OTHERS_WRITE = 0o022
 _LARGEST = 2**28  # bytes; the oldest entries go first
 _LEAST_FREE = 2**30  # an entry that cannot be written would end the run
 
@@ -27,6 +28,8 @@ def switch_on() -> None:
         caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         folder = Path(chosen or caches / "tfagents_lite").absolute() / _compiler()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (status := folder.stat()).st_uid != os.getuid() or status.st_mode & _OTHERS_WRITE:
+            return  # its programs could be anybody's
         _prune(folder)
         roomy = os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > _LEAST_FREE
         if roomy and "'" not in str(folder):

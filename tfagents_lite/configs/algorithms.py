@@ -291,7 +291,8 @@ class BanditConfig(OfflineConfig):
     SHAPE = (*Config.SHAPE, "method")
     UNUSED = (
         *("discount", "n_step", "normalize_rewards", "critic_network", "frame_stack"),
-        *("frame_difference", "end_on_life_loss", *ATARI_SETTINGS, *GAME_SETTINGS, *POOL_SETTINGS),
+        *("stack_images_only", "frame_difference", "end_on_life_loss"),
+        *(*ATARI_SETTINGS, *GAME_SETTINGS, *POOL_SETTINGS),
     )
     SINGLE_DECISIONS = True
     OFFLINE: ClassVar[Defaults] = {"log_share": 0.5, "batch_size": 256, "steps": 5_000}

@@ -2,12 +2,19 @@
 
 import importlib
 import importlib.util
+import os
 import sys
+import sysconfig
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from tfagents_lite.errors import InputError, suggest
+
+_LIBRARIES = (
+    *(sysconfig.get_path(kind) + os.sep for kind in ("stdlib", "purelib", "platlib")),
+    f"{Path(__file__).parent.parent}{os.sep}",
+)
 
 
 def import_module(name: str) -> ModuleType:
@@ -30,6 +37,15 @@ def import_object(path: str) -> Any:
     if not hasattr(module, name):
         raise InputError(f"The module {module_name} has no {name}.{suggest(name, vars(module))}")
     return getattr(module, name)
+
+
+def is_own_file(file: object) -> bool:
+    """Whether it is source of the user's, and not of the toolkit or another installed library."""
+    if not isinstance(file, str):
+        return False
+    path = Path(file)
+    in_library = "site-packages" in path.parts or file.startswith(_LIBRARIES)
+    return not in_library and path.is_file()
 
 
 def require_importable(path: str, stored_in: Path, remedy: str) -> None:

@@ -25,6 +25,7 @@ class PixelSettings:
     frame_stack: int | None = setting(
         None, "Observe this many of the latest observations; Atari: 4.", at_least=1, at_most=32
     )
+    stack_images_only: bool = setting(False, "Of a Dict with images, stack no other entry.")
     frame_difference: bool = setting(
         False, "Give the network each stacked frame's change from the one before."
     )

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,18 +20,23 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 3
 
-_PLAIN_PATH = re.compile(r"[\w ./,=+-]*")
+_PLAIN_PATH = re.compile(r"(\w:)?[\w ./,=+-]*")
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or folder, which takes the place of `path` on success."""
+def replacing(path: Path, stale: Collection[str] = ()) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which takes the place of `path` on success.
+
+    What else the old folder holds is the user's, and is carried over, but for the `stale` names.
+    """
     scratch, old = _beside(path, "partial"), _beside(path, "old")
     remove(scratch)
     try:
         yield scratch
+        if scratch.is_dir() and current(path).is_dir():
+            _carry_over(current(path), scratch, stale)
         for file in scratch.rglob("*") if scratch.is_dir() else [scratch]:
-            if file.is_file():
+            if file.is_file() and not file.is_symlink() and os.access(file, os.W_OK):
                 with file.open("rb+") as stream:
                     os.fsync(stream.fileno())
         if path.is_dir():  # a folder cannot be renamed over another
@@ -40,7 +45,14 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
         remove(old)
     finally:
+        put_back(path)
         remove(scratch)
+
+
+def put_back(path: Path) -> None:
+    """Undo a `replacing` that ended between its two renames."""
+    if current(path) != path:
+        current(path).rename(path)
 
 
 def current(path: Path) -> Path:
@@ -55,20 +67,29 @@ def plain_name(folder: Path) -> Iterator[str]:
 
     TensorFlow reads brackets and backslashes in a path as a pattern, and takes only UTF-8.
     """
-    if _PLAIN_PATH.fullmatch(name := os.fspath(folder.absolute())):
+    if _PLAIN_PATH.fullmatch(name := folder.absolute().as_posix()):
         yield name
         return
-    parent = None if _PLAIN_PATH.fullmatch(tempfile.gettempdir()) else "/tmp"
+    parent = None if _PLAIN_PATH.fullmatch(Path(tempfile.gettempdir()).as_posix()) else "/tmp"
     with tempfile.TemporaryDirectory(dir=parent) as scratch:
         link = Path(scratch, "folder")
         link.symlink_to(name, target_is_directory=True)
         yield os.fspath(link)
 
 
-def remove_all_versions(path: Path) -> None:
-    """Also what a crash within `replacing` has left, which `current` would bring back."""
-    for version in (_beside(path, "old"), _beside(path, "partial"), path):
-        remove(version)
+def remove_own(folder: Path, patterns: Iterable[str]) -> None:
+    """Delete the files of ours that match, and the folders that this empties. The user's stay."""
+    put_back(folder)
+    for leftover in ("old", "partial"):
+        remove(_beside(folder, leftover))
+    if folder.is_symlink():  # what it leads to is not ours
+        folder.unlink()
+    for pattern in patterns:
+        for file in filter(Path.is_file, folder.glob(pattern)):
+            file.unlink()
+        for place in (Path(pattern), *Path(pattern).parents):
+            with contextlib.suppress(OSError):  # it is no empty folder
+                (folder / place).rmdir()
 
 
 def remove(path: Path) -> None:
@@ -148,6 +169,16 @@ def require_known_format(version: int, path: Path) -> None:
             f"{path} has format_version {version}, newer than the {FORMAT_VERSION} that this "
             "release reads. Upgrade tfagents_lite."
         )
+
+
+def _carry_over(old: Path, new: Path, stale: Collection[str]) -> None:
+    def is_replaced(file: Path) -> bool:
+        return file.name in stale or (new / file.relative_to(old)).is_file()
+
+    def replaced(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if is_replaced(Path(folder, name))]
+
+    shutil.copytree(old, new, symlinks=True, ignore=replaced, dirs_exist_ok=True)
 
 
 def _beside(path: Path, suffix: str) -> Path:

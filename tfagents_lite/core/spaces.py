@@ -168,7 +168,9 @@ class Spaces:
             return dict(observation)
         return {name: leaf.of(observation) for name, leaf in self.leaves.items()}
 
-    def flatten(self, observation: Any, action_mask: Any = None) -> dict[str, Any]:
+    def flatten(
+        self, observation: Any, action_mask: Any = None, *, needs_mask: bool = True
+    ) -> dict[str, Any]:
         """Just the policy's inputs, from an observation and the mask that it must have."""
         named = self.named(observation)
         flat = {name: named[name] for name in self.inputs if name in named}
@@ -176,7 +178,7 @@ class Spaces:
         flat |= {name: labels.indexed(name, flat[name], x) for name, x in self.labelled.items()}
         if self.mask_dtype and action_mask is not None:
             flat[MASK] = action_mask
-        if self.mask_dtype and MASK not in flat:
+        if self.mask_dtype and needs_mask and MASK not in flat:
             raise InputError("This policy was trained with action masks. Pass action_mask too.")
         return flat
 

@@ -14,6 +14,7 @@ from tfagents_lite.errors import InputError, first_line
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
 Rule = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of batches of those two
 
+_SCALING_REWARDS = (gym.wrappers.NormalizeReward, gym.wrappers.vector.NormalizeReward)
 _TRIALS = 5  # rows on which a method shows whether it takes batches
 
 
@@ -31,9 +32,15 @@ def rule_of(env: Any, method: str, spaces: Spaces) -> Rule | None:
     """The environment's compute_reward or compute_terminated over batches, if it has that."""
     inner = getattr(env, "unwrapped", None)
     env = inner.envs[0] if isinstance(inner, gym.vector.SyncVectorEnv) else env
-    found = next((getattr(x, method) for x in layers_of(env) if hasattr(x, method)), None)
-    if found is None:
+    layers = layers_of(env)
+    depth = next((i for i, layer in enumerate(layers) if hasattr(layer, method)), None)
+    if depth is None:
         return None
+    found = _without_effects(getattr(layers[depth], method), layers[-1])
+    for wrapper in reversed(layers[:depth]):
+        _require_same_units(wrapper, method)
+        if method == "compute_reward" and isinstance(wrapper, gym.RewardWrapper):
+            found = _followed(found, np.vectorize(wrapper.reward, [float]))
 
     def one_by_one(achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
         answers = [found(*goals, {}) for goals in zip(achieved, desired, strict=True)]
@@ -61,6 +68,42 @@ def rule_of(env: Any, method: str, spaces: Spaces) -> Rule | None:
         return at_once if np.allclose(at_once(*goals), expected) else one_by_one
     except Exception:  # it was written for one step
         return one_by_one
+
+
+def _without_effects(method: Callable[..., Any], env: Any) -> Callable[..., Any]:
+    """Some tasks draw a new goal when they are asked about one that is reached."""
+    spare = np.random.default_rng(0)
+
+    def call(*arguments: Any) -> Any:
+        attributes, env.np_random = vars(env).copy(), spare
+        try:
+            return method(*arguments)
+        finally:
+            vars(env).clear()
+            vars(env).update(attributes)
+
+    return call if isinstance(env, gym.Env) else method
+
+
+def _followed(method: Callable[..., Any], change: Callable[[Any], Any]) -> Callable[..., Any]:
+    return lambda *arguments: change(method(*arguments))
+
+
+def _require_same_units(wrapper: Any, method: str) -> None:
+    """Replay holds what the wrapper gives, and the method takes what lies inside it."""
+    changes = isinstance(wrapper, _SCALING_REWARDS)
+    if isinstance(wrapper, gym.ObservationWrapper):
+        space = copy.deepcopy(wrapper.env.observation_space)
+        space.seed(0)
+        inner = space.sample()
+        if isinstance(inner, dict) and DESIRED in inner:
+            outer = wrapper.observation(copy.deepcopy(inner))
+            changes = not all(np.allclose(outer[x], inner[x]) for x in (ACHIEVED, DESIRED))
+    if changes:
+        raise InputError(
+            f"{type(wrapper).__name__} changes the goals or the rewards, and {method} does not "
+            f"know of it. For hindsight, drop that wrapper or give it a {method} of its own."
+        )
 
 
 def _trial_goals(space: Any) -> tuple[np.ndarray, np.ndarray]:

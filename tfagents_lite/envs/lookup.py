@@ -1,16 +1,13 @@
 """Find what an environment's name stands for. This needs no TensorFlow, so a typo fails fast."""
 
 import importlib
-import inspect
-import sysconfig
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
-from tfagents_lite.configs.imports import import_module, require_importable
+from tfagents_lite.configs.imports import import_module
 from tfagents_lite.configs.registration import NAMESPACE
 from tfagents_lite.envs import packages
 from tfagents_lite.envs.games import conventions
@@ -77,6 +74,9 @@ def preset_id(target: object, arguments: dict[str, Any]) -> str:
     """The id that presets are matched against. All ids of Atari screens count as ALE/."""
     if is_atari(target, arguments):
         return "ALE/"
+    if conventions.is_registry(target):
+        game = str(arguments.get("id", "")).replace("/", ".").replace("-v", "_v")
+        return f"pettingzoo.{game}:env"
     if callable(target):
         return conventions.name_of_maker(target) or ""
     return _short_id(target) if isinstance(target, EnvSpec) and target.namespace != "ALE" else ""
@@ -84,29 +84,3 @@ def preset_id(target: object, arguments: dict[str, Any]) -> str:
 
 def _short_id(spec: EnvSpec) -> str:
     return spec.id.removeprefix(f"{NAMESPACE}/")
-
-
-def require_trusted(name: str, stored_in: Path) -> None:
-    """Refuse a stored name that would let the folder's author call a function of their choice.
-
-    A stored `module:function` must be an environment class, one of PettingZoo's makers, or a
-    function of the user's own.
-    """
-    if ":" not in name:
-        return
-    remedy = "If you trust it, name that environment yourself, with --env or env=."
-    require_importable(name, stored_in, remedy)
-    target = look_up(name)
-    is_class = all(hasattr(target, verb) for verb in ("reset", "step"))
-    if isinstance(target, EnvSpec) or is_class or conventions.is_maker(name):
-        return
-    libraries = [sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")]
-    file = Path(target.__code__.co_filename) if inspect.isfunction(target) else None
-    if (
-        file is None
-        or not file.is_file()
-        or "site-packages" in file.parts
-        or any(file.is_relative_to(library) for library in libraries)
-        or target.__module__.partition(".")[0] == "tfagents_lite"
-    ):
-        raise InputError(f"{stored_in} names {name}, which is not called on its word. {remedy}")

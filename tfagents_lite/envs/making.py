@@ -228,7 +228,8 @@ def with_wrappers(env: Any, config: Config) -> Any:
             f"{type(env).__name__}. Give an id or a function that makes one, with num_envs."
         )
     stack = config.frames_observed or 1
-    return Frames(env, config.frame_size, grayscale=bool(config.grayscale), stack=stack)
+    switches = {"grayscale": bool(config.grayscale), "images_only": config.stack_images_only}
+    return Frames(env, config.frame_size, stack=stack, **switches)
 
 
 def wants_frames(config: Config) -> bool:

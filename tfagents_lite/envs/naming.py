@@ -12,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from tfagents_lite.configs import literals
 from tfagents_lite.configs.registration import NAMESPACE
-from tfagents_lite.envs import lookup
+from tfagents_lite.envs import lookup, trust
 from tfagents_lite.envs.copying import is_altered, layers_of
 from tfagents_lite.envs.games.conventions import name_of_maker
 from tfagents_lite.envs.wrappers.frames import Frames
@@ -73,7 +73,7 @@ def trusted_eval_env(stored: object, stored_in: Path) -> str | None:
     if name is None or name == SAME or is_placeholder(name):
         return name
     try:
-        lookup.require_trusted(name, stored_in)
+        trust.require_trusted(name, stored_in)
         lookup.look_up(name)
     except InputError:
         return placeholder(name)

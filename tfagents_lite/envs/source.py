@@ -12,7 +12,7 @@ from gymnasium.vector import VectorEnv
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.games import game_settings_in
 from tfagents_lite.core.spaces import Spaces
-from tfagents_lite.envs import making, naming
+from tfagents_lite.envs import making, naming, trust
 from tfagents_lite.envs.batch import EnvBatch
 from tfagents_lite.envs.compiled.batch import CompiledBatch
 from tfagents_lite.envs.compiled.env import CompiledEnv
@@ -26,7 +26,6 @@ from tfagents_lite.envs.gym.spread import ProcessPool
 from tfagents_lite.envs.gym.vector import any_has, pool_of
 from tfagents_lite.envs.ledgers import ledger_of
 from tfagents_lite.envs.wrappers.frames import Frames
-from tfagents_lite.envs.wrappers.normalizers import OBSERVATION_MEAN
 from tfagents_lite.envs.wrappers.reporting import has_mask_method, reporting
 from tfagents_lite.envs.wrappers.sparse import require_paid
 from tfagents_lite.errors import InputError
@@ -64,6 +63,7 @@ class EnvSource:
                 "env must be an id, a gymnasium.Env, a VectorEnv, a CompiledEnv, a PettingZoo "
                 f"environment or a function that returns one, got {type(self.first_env).__name__}."
             )
+        trust.remember(factory.target)
         for name in () if self.is_game else game_settings_in(config):
             raise InputError(f"{name} is for PettingZoo's environments. Drop it.")
         self.eval_source: EnvSource | None = None
@@ -87,7 +87,7 @@ class EnvSource:
         return envs
 
     def for_training(
-        self, seed: int, like: Spaces | None = None, *, use_mask: bool = True
+        self, seed: int, like: Spaces | None = None, *, use_mask: bool = True, resumed: bool = False
     ) -> EnvBatch:
         """Its spaces are arranged `like` those of the weights that will play it."""
         env, count = self.first_env, self.config.num_envs
@@ -102,12 +102,14 @@ class EnvSource:
         envs = self._host(pool, seed, use_mask, like, self.config.end_on_life_loss)
         if seeds_slowly(env) and not self.config.ray:  # whose lost actors need each episode's seed
             envs.seed_every = _STEPS_BETWEEN_SLOW_SEEDS
-        kept = envs.statistics.snapshot() if envs.statistics else {}
-        if any(name.endswith(OBSERVATION_MEAN) for name in kept) or any_has(env, "obs_rms"):
-            _log.warning(
-                "An exported policy, and so eval.py, lacks the statistics of NormalizeObservation. "
-                "Drop that wrapper: normalize_observations does the same inside the policy."
+        if (envs.statistics and envs.statistics.follow_observations) or any_has(env, "obs_rms"):
+            problem = (
+                "An exported policy would lack the statistics of NormalizeObservation. Drop that "
+                "wrapper: normalize_observations does the same inside the policy."
             )
+            if not resumed:
+                raise InputError(problem)
+            _log.warning("%s", problem)  # a run that an earlier release stored still opens
         return envs
 
     def evaluation_size(self, episodes: int) -> int:

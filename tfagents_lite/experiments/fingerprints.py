@@ -5,15 +5,19 @@ import dis
 import functools
 import json
 import os
+import sys
 import types
 import zlib
 from collections.abc import Iterator, Mapping
+from importlib.machinery import PathFinder
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from tfagents_lite.backend.gym_internals import FILLED_BY_USE
+from tfagents_lite.configs.imports import is_own_file
 
 # Of a Keras config: what depends on the process or on the model's use, and what names layers
 _VARYING = ("name", "shared_object_id", "seed", "build_config", "compile_config")
@@ -49,6 +53,34 @@ def of_object(value: object) -> str:
             seen[id(part)] = part  # kept, so that its id is not given to another
             waiting += _parts(part)
     return f"{checksum:08x}"
+
+
+def of_own_modules() -> dict[str, str]:
+    """A checksum of the file of each imported module that is the user's own."""
+    found = (
+        (name, getattr(x, "__dict__", {}).get("__file__")) for name, x in sys.modules.copy().items()
+    )
+    own = [(name, file) for name, file in found if name != "__main__" and is_own_file(file)]
+    return {name: _of_file(str(file)) for name, file in own}
+
+
+def changed_modules(checksums: Mapping[str, str]) -> list[str]:
+    """Of those that `of_own_modules` gave, and that can still be found. None is run for this."""
+    files = {name: _file_of(name) for name in checksums}
+    return [name for name, file in files.items() if file and _of_file(file) != checksums[name]]
+
+
+def _file_of(module: str) -> str | None:
+    spec = None
+    for name in module.split("."):
+        places = spec.submodule_search_locations or [] if spec else None
+        if not (spec := PathFinder.find_spec(name, places and list(places))):
+            return None
+    return spec.origin if spec else None
+
+
+def _of_file(file: str) -> str:
+    return f"{zlib.crc32(Path(file).read_bytes()):08x}"
 
 
 def _parts(value: Any) -> list[object]:

@@ -10,6 +10,7 @@ from typing import Any
 from tfagents_lite.core import files
 from tfagents_lite.core.tables import as_text
 from tfagents_lite.errors import InputError
+from tfagents_lite.experiments import fingerprints
 from tfagents_lite.experiments.runners import Outcome, Trial
 from tfagents_lite.experiments.runs import last_score
 from tfagents_lite.experiments.variation import Choice, spelled
@@ -26,6 +27,8 @@ class Journal:
     Attributes:
         trials: By name, each one's options, what varied, and how it ended.
         searches: By name, each one's space and the candidates drawn from it.
+        code: The checksum of each of the user's modules that the trials import.
+        replaced: By name, the id of each overwritten run. It stays until its successor has begun.
     """
 
     def __init__(self, folder: Path, agent: str, *, overwrite: bool = False):
@@ -34,23 +37,40 @@ class Journal:
             raise InputError(f"{folder} holds one run. Give the sweep a folder of its own.")
         self.folder, self._agent, self._lock = folder, agent, threading.RLock()
         self._overwrite = overwrite
+        self.code: dict[str, str] = {}
+        self.replaced: dict[str, str | None] = {}
         self._read()
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         with files.locked(self.folder):
             self._read()
-            for name in self._replaced:
-                run_folder.clear(self.folder / name)
             self.write()
             yield
 
+    def holds_replaced(self, name: str) -> bool:
+        old = self.replaced.get(name)
+        return old is not None and old == run_folder.id_of_run(self.folder / name)
+
+    def clear_replaced(self) -> None:
+        """Those that have no successor. Call this once the new sweep is whole."""
+        for name in filter(self.holds_replaced, self.replaced):
+            run_folder.clear(self.folder / name)
+        self.replaced = {}
+        self.write()
+
     def require_same(self, name: str, options: dict[str, Any]) -> None:
         """Refuse to go on with a run under other settings, or with one that is not a trial."""
-        if name in self._replaced or not (self.folder / name / run_folder.CONFIG).exists():
+        if not self._has_begun(name):
             return
         if name not in self.trials:
             raise InputError(f"{self.folder / name} is not this sweep's. Choose another --out.")
+        ended = self.trials[name]["status"] in ("done", "pruned")
+        if ended and (changed := fingerprints.changed_modules(self.trials[name].get("code", {}))):
+            raise InputError(
+                f"The module {changed[0]} has changed since {self.folder / name} was trained. "
+                "Choose another --out, or give --overwrite."
+            )
         before = self.trials[name]["options"]
         for key in sorted((before.keys() | options.keys()) - {"threads", "checkpoint_every"}):
             further = key in _GOALS and (options.get(key) or 0) >= self._goal(name, key)
@@ -61,19 +81,20 @@ class Journal:
                 )
 
     def require_kept(self, run: Path) -> None:
-        if any(run.resolve() == (self.folder / name).resolve() for name in self._replaced):
+        if any(run.resolve() == (self.folder / name).resolve() for name in self.replaced):
             raise InputError(f"{run} is the run to start from. Choose another --out.")
 
     def is_settled(self, name: str, options: dict[str, Any]) -> bool:
         entry = self.trials.get(name)
-        if not (entry and (self.folder / name / run_folder.CONFIG).exists()):
+        if not (entry and self._has_begun(name)):
             return False
         same_goal = all(entry["options"].get(k) == options.get(k) for k in _GOALS)
         return entry["status"] == "pruned" or (entry["status"] == "done" and same_goal)
 
     def note(self, trial: Trial, options: dict[str, Any], varied: Choice, outcome: Outcome) -> None:
         try:
-            rows = read_rows(trial.folder / run_folder.METRICS)
+            is_old = self.holds_replaced(trial.name)
+            rows = [] if is_old else read_rows(trial.folder / run_folder.METRICS)
         except InputError:
             rows = []
         score = last_score(rows)
@@ -84,13 +105,14 @@ class Journal:
                 "mean_return": None if math.isnan(score) else score,
                 "varied": varied,
                 "options": options,
+                "code": self.code,
             }
             self.write()
 
     def write(self) -> None:
         with self._lock:
             content = {"agent": self._agent, "trials": self.trials, "searches": self.searches}
-            files.write_versioned(self.folder / JOURNAL, content)
+            files.write_versioned(self.folder / JOURNAL, content | {"replaced": self.replaced})
             varied = list({name: 0 for entry in self.trials.values() for name in entry["varied"]})
             rows = [["trial", "env", "seed", *varied, "status", "steps", "mean_return", "error"]]
             for name, entry in sorted(self.trials.items()):
@@ -114,6 +136,9 @@ class Journal:
             self.write()
             return len(drawn["candidates"]) - 1
 
+    def _has_begun(self, name: str) -> bool:
+        return (self.folder / name / run_folder.CONFIG).exists() and not self.holds_replaced(name)
+
     def _goal(self, name: str, unit: str) -> float:
         """From the run, so that a goal which is only spelled out now counts as no change."""
         return run_folder.read_config(self.folder / name)["settings"].get(unit) or math.inf
@@ -122,18 +147,24 @@ class Journal:
         file = self.folder / JOURNAL
         stored = files.read_versioned(file) if file.exists() else {}
         inside, another = self.folder.resolve(), stored.get("agent", self._agent) != self._agent
-        folders = {name: (inside / name).resolve() for name in stored.get("trials", {})}
+        names = (*stored.get("trials", {}), *stored.get("replaced", {}))
+        folders = {name: (inside / name).resolve() for name in names}
         runs = [
             n
             for n, f in folders.items()
             if inside in f.parents and (f / run_folder.CONFIG).exists()
         ]
+        before = stored.get("replaced", {})
         if another and runs and not self._overwrite:
             raise InputError(
                 f"{self.folder} is a sweep of {stored['agent']}. Choose another --out, or give "
                 "--overwrite."
             )
-        self._replaced = runs if self._overwrite else []  # they go once the new ones are checked
+        self.replaced = {
+            name: run_folder.id_of_run(folders[name]) if self._overwrite else before[name]
+            for name in runs
+            if self._overwrite or name in before
+        }
         stored = {} if another or self._overwrite else stored
         self.trials: dict[str, dict[str, Any]] = stored.get("trials", {})
         self.searches: dict[str, dict[str, Any]] = stored.get("searches", {})

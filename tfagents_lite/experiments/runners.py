@@ -26,6 +26,7 @@ class Trial:
     pictures: bool  # which need TensorFlow to be imported otherwise
     judge: Any = None  # an Optuna trial, which says when to give up
     definitions: Pickled | None = None
+    replaces: str | None = None  # the id of an overwritten run, which its folder may still hold
     directory: str = field(default_factory=os.getcwd)
     import_paths: tuple[str, ...] = field(
         default_factory=lambda: tuple(map(os.path.abspath, sys.path))

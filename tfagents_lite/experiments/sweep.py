@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from tfagents_lite.configs.settings import values_as_json
 from tfagents_lite.errors import InputError, TrainingError
-from tfagents_lite.experiments import variation
+from tfagents_lite.experiments import fingerprints, variation
 from tfagents_lite.experiments.journal import Journal
 from tfagents_lite.experiments.pickled import Pickled
 from tfagents_lite.experiments.runners import Outcome, Runner, Trial
@@ -100,6 +100,7 @@ class Sweep:
             raise InputError("Two environments, or values of the grid, are named alike. Drop one.")
         for group in plan.groups():
             self._require_runnable(group)
+        self.journal.code = fingerprints.of_own_modules()  # checking has imported them
 
     def run(self, runner: Runner, jobs: int | None) -> None:
         plan = self._plan
@@ -121,6 +122,8 @@ class Sweep:
                         for seed in plan.seeds
                         for group in plan.groups()
                     )
+                if self.ended.keys() <= {"done", "pruned"}:
+                    self.journal.clear_replaced()
         except OSError as error:
             raise TrainingError(f"The sweep cannot go on: {error}.") from error
 
@@ -223,6 +226,7 @@ class Sweep:
         trial = Trial(
             self.journal.folder, name, plan.agent, options, False, judge, plan.definitions
         )
+        trial = replace(trial, replaces=self.journal.replaced.get(name))
         self.journal.note(trial, stored, group.varied, Outcome("interrupted"))
         outcome = self._attempt(trial)
         self.journal.note(trial, stored, group.varied, outcome)

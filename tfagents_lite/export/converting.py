@@ -1,6 +1,5 @@
 """What the formats that are made from a SavedModel share: frozen graphs, and a trial."""
 
-import logging
 from collections.abc import Callable
 
 import numpy as np
@@ -9,12 +8,11 @@ import tensorflow as tf
 from tfagents_lite.core.labels import spelled
 from tfagents_lite.core.spaces import MASK
 from tfagents_lite.core.state import Arrays
+from tfagents_lite.errors import InputError
 from tfagents_lite.export.saved_model import SavedPolicy
 
 SIGNATURES = ("serving_default", "initial_state")  # no other runtime has seeded random numbers
 _TRIALS, _TOLERANCE, _FEWEST_EQUAL = 32, 1e-3, 0.9
-
-_log = logging.getLogger(__name__)
 
 
 def some_inputs(policy: SavedPolicy, count: int) -> Arrays:
@@ -36,7 +34,7 @@ def some_inputs(policy: SavedPolicy, count: int) -> Arrays:
 
 
 def compare(policy: SavedPolicy, run: Callable[[Arrays], Arrays], runtime: str, why: str) -> None:
-    """Warn if `run` acts otherwise than the policy on random observations."""
+    """Refuse if `run` acts otherwise than the policy on random observations."""
     inputs = some_inputs(policy, _TRIALS)
     expected = policy.signatures["serving_default"](
         **{n: tf.constant(x) for n, x in inputs.items()}
@@ -53,7 +51,7 @@ def compare(policy: SavedPolicy, run: Callable[[Arrays], Arrays], runtime: str, 
         )
         equal &= close.reshape(_TRIALS, -1).all(axis=1)
     if equal.mean() < _FEWEST_EQUAL:
-        share = 100 * (1 - equal.mean())
-        _log.warning(
-            "%s acts otherwise on %.0f%% of some random observations. %s", runtime, share, why
+        raise InputError(
+            f"{runtime} would act otherwise on {1 - equal.mean():.0%} of some random observations, "
+            f"so nothing was written. {why}"
         )

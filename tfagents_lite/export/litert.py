@@ -54,7 +54,7 @@ def convert(policy: SavedPolicy) -> bytes:
             **{n: inputs[n].astype(x["dtype"]) for n, x in runner.get_input_details().items()}
         )
 
-    compare(policy, run, "LiteRT", "It computes in float32, which may be too coarse for them.")
+    compare(policy, run, "LiteRT", "Its float32 may be too coarse for their offset.")
     return model
 
 

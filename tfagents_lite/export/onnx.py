@@ -37,7 +37,7 @@ def convert(policy: SavedPolicy) -> dict[str, bytes]:
         names = sorted(signatures[POLICY].structured_outputs)
         return dict(zip(names, sessions[POLICY].run(None, inputs), strict=True))
 
-    compare(policy, run, "ONNX Runtime", "Try it on real ones before you rely on it.")
+    compare(policy, run, "ONNX Runtime", "Serve the SavedModel instead.")
     return files
 
 

@@ -16,6 +16,7 @@ from tfagents_lite.core.actions import parts_of
 from tfagents_lite.core.entries import nest
 from tfagents_lite.core.spaces import STATE, Observation, Spaces
 from tfagents_lite.errors import InputError, first_line
+from tfagents_lite.export.operations import require_harmless
 from tfagents_lite.policies import constants
 from tfagents_lite.policies.acting import Explain, act_with, details_with, first_state
 from tfagents_lite.policies.policy import Policy, called
@@ -35,7 +36,6 @@ class Exported(NamedTuple):
 
 def export_policy(exported: Exported, folder: Path) -> None:
     """Write the SavedModel, with a description of its spaces and of its environment."""
-    require_replaceable(folder)
     policy, root = exported.policy, tf.Module()
     policy.require_free()
     root.weights = exported.weights
@@ -62,7 +62,7 @@ def _signatures(exported: Exported, *, spelled: bool) -> dict[str, Any]:
 
     def signature(function: Callable[..., Any], specs: dict[str, tf.TensorSpec]) -> Any:
         def named(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-            given = dict(zip(specs, inputs, strict=True))
+            given = {name: _finite(name, x) for name, x in zip(specs, inputs, strict=True)}
             given |= {name: labels.indexed(name, given[name], x) for name, x in labelled.items()}
             outputs = function(given | {name: words.counted(given[name]) for name in texts})
             if "action" in outputs:
@@ -93,6 +93,12 @@ def _signatures(exported: Exported, *, spelled: bool) -> dict[str, Any]:
         observed = {name: inputs[name] for name in spaces.leaves}
         signatures["initial_state"] = signature(policy.begin, observed)
     return signatures
+
+
+def _finite(name: str, values: tf.Tensor) -> tf.Tensor:
+    """NaN would otherwise be answered with a plausible action."""
+    message = f"The {name.lstrip('_')} must be finite"
+    return tf.debugging.check_numerics(values, message) if values.dtype.is_floating else values
 
 
 def _seed_name(spaces: Spaces) -> str:
@@ -139,8 +145,11 @@ class SavedPolicy(keras.layers.Layer):
         self.description = describe_policy(folder)
         self.spaces = Spaces.from_description(self.description["spaces"])
         try:
+            require_harmless(folder)
             with files.plain_name(folder) as path:
                 self._root = tf.saved_model.load(path)  # its signatures die without it
+        except InputError:
+            raise
         except Exception as error:
             raise InputError(f"The policy in {folder} is damaged: {first_line(error)}.") from None
         inputs = self.signatures["serving_default"].structured_input_signature[1]

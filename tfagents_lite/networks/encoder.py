@@ -1,6 +1,6 @@
 """From raw observations to what a network can take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -123,6 +123,12 @@ class ObservationEncoder(SpacesLayer):
             scale.assign(tf.cast(inverse_deviation, scale.dtype))
         for name, scaler in self._scalers.items():
             scaler.update(observation[name])
+
+    def adopt_statistics(self, changed: Callable[[Any], bool]) -> None:
+        """Let `update` go on from those that the user has set among the weights."""
+        for shift, scale, moments in self._statistics.values():
+            if changed(shift) or changed(scale):
+                moments.assume(shift.value, scale.value)
 
     def parts(self) -> dict[str, Any]:
         return {

@@ -1,7 +1,7 @@
 """Small grids, such as boards and maps: which hold category numbers, and how they are laid out."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from tfagents_lite.errors import InputError
 
 _MOST_CATEGORIES = 32  # a range of more is taken for a bound that nobody chose
 _USUAL_CATEGORIES = 15  # told apart within such a range
+_SMALLEST_DRAWING = 32  # pixels on a side of one of MiniGrid's true pictures
 _CELL_FEATURES = 16
 _MOST_FEATURES = 2**16  # of a grid whose categories are found unasked
 
@@ -30,22 +31,21 @@ def category_count(space: Box) -> int:
     return span if span <= _MOST_CATEGORIES else _USUAL_CATEGORIES + 1
 
 
-def holding_categories(spaces: Spaces, first: Mapping[str, np.ndarray]) -> list[str]:
-    """The integer grids with a narrow range, and those that only claim to be pictures.
+def holding_categories(spaces: Spaces, env: object) -> list[str]:
+    """The integer grids with a narrow range, and MiniGrid's, which only claim to be pictures."""
+    bare = type(getattr(env, "unwrapped", env))
+    is_minigrid = any(kind.__module__.startswith("minigrid.") for kind in bare.__mro__)
 
-    MiniGrid's is of the second kind, which shows in the `first` observations alone.
-    """
-
-    def qualifies(name: str, space: Any) -> bool:
+    def qualifies(space: Any) -> bool:
         if not (isinstance(space, Box) and space.dtype.kind in "iu" and is_grid(space)):
             return False
         if math.prod(space.shape) * category_count(space) > _MOST_FEATURES:
             return False
         if is_image(space):
-            return name in first and 1 < first[name].max() < _USUAL_CATEGORIES
+            return is_minigrid and space.shape[-1] == 3 and max(space.shape) < _SMALLEST_DRAWING
         return 2 <= int(space.high.max()) - int(space.low.min()) < _MOST_CATEGORIES
 
-    return [name for name, (_, space) in spaces.leaves.items() if qualifies(name, space)]
+    return [name for name, (_, space) in spaces.leaves.items() if qualifies(space)]
 
 
 def category_shape(space: Box) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ from tfagents_lite.core.transition import Transition
 
 _ROUNDING = 1e-14  # a spread this small beside the mean is float64's rounding, not variation
 _EVER = 1e30
+_ASSUMED_ROWS = 1e5
 
 
 def _zeros(shape: Sequence[int]) -> tf.Variable:
@@ -37,6 +38,13 @@ class RunningMoments:
         varies = variance > tf.square(_ROUNDING * mean)
         return mean, tf.where(varies, tf.math.rsqrt(variance), tf.constant(0.0, tf.float64))
 
+    def assume(self, mean: tf.Tensor, inverse_deviation: tf.Tensor) -> None:
+        """Go on from these, as if they came from many rows."""
+        mean, inverse = (tf.cast(x, tf.float64) for x in (mean, inverse_deviation))
+        count = self.count.assign(tf.maximum(self.count, _ASSUMED_ROWS))
+        self.mean.assign(mean)
+        self.squares.assign(tf.math.divide_no_nan(count, tf.square(inverse)))
+
     def parts(self) -> dict[str, Any]:
         return {"count": self.count, "mean": self.mean, "squares": self.squares}
 
@@ -49,13 +57,14 @@ class RewardScale:
 
     def __init__(self, num_envs: int, discount: float):
         self._discount = discount
+        self.spans_time_limits = False  # as values do, which matters where they have bounds
         self._returns, self._count, self._squares = _zeros([num_envs]), _zeros(()), _zeros(())
 
     def update(self, transition: Transition) -> None:
         returns = self._returns * self._discount + tf.cast(transition.reward, tf.float64)
         self._count.assign_add(returns.shape[0])
         self._squares.assign_add(tf.reduce_sum(tf.square(returns)))
-        done = transition.terminated | transition.truncated
+        done = transition.terminated | (transition.truncated & (not self.spans_time_limits))
         self._returns.assign(tf.where(done, tf.zeros_like(returns), returns))
 
     def fix(self, size: float) -> None:

@@ -106,7 +106,7 @@ def first_state(policy: Remembering, observation: Any) -> np.ndarray | None:
         return None
     spaces = policy.spaces
     specs = {name: spaces.inputs[name] for name in spaces.leaves}
-    batch, many = _checked(specs, spaces.flatten(observation, action_mask=()))
+    batch, many = _checked(specs, spaces.flatten(observation, needs_mask=False))
     state = policy.begin({name: tf.constant(array) for name, array in batch.items()})[STATE].numpy()
     return state if many else state[0]
 

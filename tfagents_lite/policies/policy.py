@@ -64,7 +64,7 @@ class Policy(keras.Model):
 
     def initial_state(self, observation: Any) -> tf.Tensor | None:
         """The states for a batch of first observations."""
-        return self.begin(self.spaces.flatten(observation, action_mask=())).get(STATE)
+        return self.begin(self.spaces.flatten(observation, needs_mask=False)).get(STATE)
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:

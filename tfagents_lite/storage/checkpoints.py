@@ -15,6 +15,7 @@ import numpy as np
 from tfagents_lite.core import files
 from tfagents_lite.core.state import SEALED, Arrays
 from tfagents_lite.errors import InputError, first_line
+from tfagents_lite.storage.run_folder import SEGMENT_FILES
 
 _KEPT = 2  # the newest, and one to fall back on
 _NAME = re.compile(r"step-(\d+)\.npz")
@@ -85,7 +86,7 @@ def _prune(folder: Path, step: int) -> None:
     found = listed(folder)
     kept = [file for at, file in found.items() if at <= step][:_KEPT]
     # A later one can only be a damaged one that the run has fallen back from.
-    unused = {*found.values(), *folder.glob(f"{_SEGMENTS}/*")}
+    unused = {*found.values(), *folder.glob(SEGMENT_FILES)}
     for file in kept:
         with contextlib.suppress(Exception), zipfile.ZipFile(file) as archive:
             names = [name.removesuffix(".npy") for name in archive.namelist()]

@@ -13,9 +13,7 @@ import tensorflow as tf
 from tfagents_lite.core import files
 from tfagents_lite.envs.batch import Episode
 from tfagents_lite.storage.rows import Log, read_rows
-from tfagents_lite.storage.run_folder import EPISODES, METRICS, TENSORBOARD
-
-_EVENTS_SUFFIX = ".tfagents_lite"
+from tfagents_lite.storage.run_folder import EPISODES, EVENTS_SUFFIX, METRICS, TENSORBOARD
 
 
 class CsvLog:
@@ -76,12 +74,12 @@ class RunLogs:
         self._metrics = CsvLog(folder / METRICS, columns, reported_step)
         self._episodes = CsvLog(folder / EPISODES, ("step", "episode", "return", "length"), step)
         # An event file cannot be cut back, so it is written anew from the table.
-        for events in (folder / TENSORBOARD).glob(f"*{_EVENTS_SUFFIX}"):
+        for events in (folder / TENSORBOARD).glob(f"*{EVENTS_SUFFIX}"):
             events.unlink()
         self._link = contextlib.ExitStack()
         name = self._link.enter_context(files.plain_name(folder))
         self._writer = tf.summary.create_file_writer(
-            os.path.join(name, TENSORBOARD), filename_suffix=_EVENTS_SUFFIX
+            os.path.join(name, TENSORBOARD), filename_suffix=EVENTS_SUFFIX
         )
         rows = read_rows(folder / METRICS)
         self._write_events({name: row[name] for name in columns if name in row} for row in rows)

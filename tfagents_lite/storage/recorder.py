@@ -51,7 +51,7 @@ class Recorder:
     """Made by `recording`, which holds the folder. Nothing there changes before `begin`."""
 
     def __init__(self, run: Storable, folder: Path, description: Mapping[str, Any], own: bool):
-        self._run, self._folder, self._description, self._own = run, folder, description, own
+        self._run, self._folder, self._description = run, folder, description
         self.replaces_a_run = not own and (folder / run_folder.CONFIG).exists()
         self._first: tuple[int, state.Arrays] | None = (run.step, run.snapshot_agent())
         self._exported_best: state.Arrays | None = None
@@ -73,10 +73,10 @@ class Recorder:
         step, arrays = self._first
         _require_finite(step, arrays)
         with self._writing():
-            if not self._own:
-                run_folder.remove_contents(self._folder)
-            files.write_versioned(self._folder / run_folder.CONFIG, self._description)
-            checkpoints.write(self._folder / run_folder.CHECKPOINTS, step, arrays)
+            place = run_folder.replacing if self.replaces_a_run else contextlib.nullcontext
+            with place(self._folder) as folder:
+                files.write_versioned(folder / run_folder.CONFIG, self._description)
+                checkpoints.write(folder / run_folder.CHECKPOINTS, step, arrays)
             if columns:
                 self.logs = RunLogs(self._folder, columns, step, self._run.record.reported_step)
         self._first, self._run.saved_step = None, step
@@ -130,7 +130,7 @@ class Recorder:
         """Export the best weights only beside a checkpoint, so that the two always agree."""
         best, models = self._run.record.best_weights, self._run.models()
         if not best:  # it was forgotten, since the task has changed
-            files.remove_all_versions(self._folder / run_folder.BEST_POLICY)
+            files.remove_own(self._folder / run_folder.BEST_POLICY, run_folder.POLICY_FILES)
         elif best is not self._exported_best:
             latest = state.snapshot(models)
             self._run.record.restore_best(models)

@@ -21,21 +21,26 @@ GIVEN_AGAIN = (
     *("network", "critic_network", "torso", "optimizer", "learning_rate"),
     *("eval_env", "opponent", "wrappers", "hooks", "ray", "device", "track"),
 )
-_CONTENTS = (
-    "report",
-    "district.csv",
-    CHECKPOINTS,
-    POLICY,
-    BEST_POLICY,
-    METRICS,
-    EPISODES,
-    TENSORBOARD,
-    CURVE,
-    CONFIG,
+# All that a run writes, so that nothing of the user's is deleted with it
+POLICY_FILES = (
+    *("saved_model.pb", "fingerprint.pb", "assets.extra/tfagents_lite.json"),
+    *("variables/variables.index", "variables/variables.data-*", "assets/"),
 )
+SEGMENT_FILES = f"segments/[0-9]*-{'[0-9a-f]' * 8}.npz"
+EVENTS_SUFFIX = ".tfagents_lite"
+_FOLDERS = {
+    "report": ("kpis.csv", "load.png", "charge.png", "prices.png", "throw.png"),
+    CHECKPOINTS: (f"step-{'[0-9]' * 12}.npz", SEGMENT_FILES),
+    POLICY: POLICY_FILES,
+    BEST_POLICY: POLICY_FILES,
+    TENSORBOARD: (f"*{EVENTS_SUFFIX}",),
+}
+_FILES = ("district.csv", METRICS, EPISODES, CURVE, CONFIG)  # a run is there until its config goes
+_INCOMING = ".incoming"  # a whole new run, which is about to take the place of the folder's
 
 
 def read_config(folder: Path) -> dict[str, Any]:
+    _recover(folder)
     if not (folder / CONFIG).is_file():
         problem = f"has no {CONFIG}" if folder.exists() else "does not exist"
         raise InputError(f"{folder} {problem}. Give a folder that training or Agent.save wrote.")
@@ -53,7 +58,8 @@ def env_label(config: dict[str, Any]) -> str:
 def require_writable(folder: Path, *, overwrite: bool, run_id: str | None = None) -> bool:
     """Refuse a folder where something would be lost. Return whether it holds run `run_id`."""
     files.require_folder(folder)
-    present = [name for name in _CONTENTS if (folder / name).exists()]
+    _recover(folder)
+    present = [name for name in (*_FOLDERS, *_FILES) if (folder / name).exists()]
     if not present:
         return False
     try:
@@ -78,14 +84,53 @@ def writing(folder: Path, run_id: str, *, overwrite: bool) -> Iterator[bool]:
         yield require_writable(folder, overwrite=overwrite, run_id=run_id)
 
 
+@contextlib.contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """Yield a place for a run's config and checkpoints. The old run goes once they are whole."""
+    with files.replacing(folder / _INCOMING) as scratch:
+        scratch.mkdir()
+        yield scratch
+    _move_in(folder)
+
+
+def id_of_run(folder: Path) -> str | None:
+    """None where there is no run that can be read."""
+    with contextlib.suppress(InputError):
+        return read_config(folder)["id"]
+    return None
+
+
 def clear(folder: Path) -> None:
     with files.locked(folder):
-        remove_contents(folder)
+        _remove_run(folder)
 
 
-def remove_contents(folder: Path) -> None:
-    for name in _CONTENTS:  # the user's own files stay
-        files.remove_all_versions(folder / name)
+def _remove_run(folder: Path) -> None:
+    for name, patterns in _FOLDERS.items():
+        files.remove_own(folder / name, patterns)
+    for name in _FILES:
+        (folder / name).unlink(missing_ok=True)
+
+
+def _move_in(folder: Path) -> None:
+    """It may be cut short at any point, and be called again."""
+    incoming = folder / _INCOMING
+    if (folder / CONFIG).exists():
+        _remove_run(folder)
+    for file in (*incoming.glob(f"{CHECKPOINTS}/**/*.npz"), incoming / CONFIG):
+        place = folder / file.relative_to(incoming)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        file.replace(place)
+    files.remove(incoming)
+
+
+def _recover(folder: Path) -> None:
+    """Finish a replacement that a crash has cut short."""
+    waiting = folder / _INCOMING / CONFIG
+    if waiting.exists() and not waiting.parent.is_symlink():
+        with contextlib.suppress(InputError), files.locked(folder):  # or its writer is at work
+            if waiting.exists():
+                _move_in(folder)
 
 
 def new_numbered(parent: Path, label: str) -> Path:

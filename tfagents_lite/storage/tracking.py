@@ -1,14 +1,19 @@
 """Mirror a run in MLflow: its settings, its rows of metrics and its policy."""
 
+import collections
 import contextlib
+import getpass
 import logging
 import math
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from tfagents_lite.errors import InputError, first_line, missing_extra
 from tfagents_lite.storage import run_folder
@@ -31,8 +36,9 @@ class Tracker:
         self._run, self._folder, self._failing = run, folder, False
         mlflow, description = _imported(), run.describe()
         try:
-            self._client = mlflow.MlflowClient()
-            self._id = self._opened(description)
+            with _one_at_a_time():
+                self._client = mlflow.MlflowClient()
+                self._id = self._opened(description)
             logged = self._client.get_metric_history(self._id, "episodes")
         except Exception as error:  # of HTTP, a database or the disk
             raise InputError(
@@ -45,7 +51,7 @@ class Tracker:
         with self._tolerating():
             for row in self._run.record.rows:
                 if (step := int(row["step"])) not in self._steps:
-                    named = {re.sub(r"[^\w. -]", "_", n): x for n, x in row.items() if n != "step"}
+                    named = {key: row[name] for name, key in _keys_for(row).items()}
                     figures = {name: x for name, x in named.items() if not math.isnan(x)}
                     _imported().log_metrics(figures, step, run_id=self._id)
                     self._steps.add(step)
@@ -69,7 +75,9 @@ class Tracker:
             ours = found[0]
         else:  # this way it joins the caller's experiment, and any run that is open
             name, tags = self._folder and self._folder.name, {_ID: self._run.id}
-            with mlflow.start_run(run_name=name, nested=True, tags=tags) as ours:
+            parent = mlflow.active_run()
+            place = {"experiment_id": parent and parent.info.experiment_id, "nested": True}
+            with mlflow.start_run(run_name=name, tags=tags, **place) as ours:
                 pass
         run_id, stored = ours.info.run_id, ours.data.params
         self._client.update_run(run_id, "RUNNING")
@@ -97,6 +105,21 @@ class Tracker:
             if not self._failing:
                 _log.warning("MLflow was not updated: %s.", first_line(error))
             self._failing = True
+
+
+def _one_at_a_time() -> filelock.BaseFileLock:
+    """Two trials that both find no store would both create its tables."""
+    return filelock.FileLock(Path(tempfile.gettempdir(), f"tfagents_lite-{getpass.getuser()}.lock"))
+
+
+def _keys_for(row: Mapping[str, float]) -> dict[str, str]:
+    """A different key that MLflow allows for each column. Those that it allows keep their names."""
+    keys = {name: re.sub(r"[^\w. -]", "_", name) for name in row if name != "step"}
+    counts = collections.Counter(keys.values())
+    return {
+        name: key if key == name or counts[key] == 1 else f"{key}.{zlib.crc32(name.encode()):08x}"
+        for name, key in keys.items()
+    }
 
 
 def _imported() -> Any:

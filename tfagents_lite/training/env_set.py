@@ -11,6 +11,7 @@ from tfagents_lite.core import seeds
 from tfagents_lite.core.spaces import Spaces
 from tfagents_lite.core.state import Arrays, within
 from tfagents_lite.envs.batch import EnvBatch
+from tfagents_lite.envs.gym.attributes import ATTRIBUTES
 from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.naming import label_of
 from tfagents_lite.envs.source import EnvSource
@@ -40,7 +41,7 @@ class EnvSet:
         self.label = label_of(source.first_env)
         seed = seeds.first_episode(source.config.seed, "envs")
         use_mask = not (resumed and earlier and not earlier.mask_dtype)
-        self.envs: EnvBatch = source.for_training(seed, earlier, use_mask=use_mask)
+        self.envs: EnvBatch = source.for_training(seed, earlier, use_mask=use_mask, resumed=resumed)
         self.spaces = dataclasses.replace(self.envs.spaces, stack=source.policy_stack)
         self.max_episode_steps = self.envs.max_episode_steps
         self._evaluation_envs: dict[int, EnvBatch] = {}
@@ -101,7 +102,8 @@ class EnvSet:
 
     def _go_back(self, interrupted: Arrays) -> None:
         with signals.deferred():
-            self.restore(interrupted)
+            # The user may be watching this environment, so its own counts are not turned back.
+            self.restore({k: v for k, v in interrupted.items() if not k.startswith(ATTRIBUTES)})
 
     def forget_graphs(self) -> None:
         self._evaluators.clear()

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfagents_lite.backend.keras_internals import layers_of
 from tfagents_lite.core import state
 from tfagents_lite.errors import InputError
+from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.networks.own.models import set_trainable, switches_of
 from tfagents_lite.networks.target import TargetNetwork
 from tfagents_lite.policies.policy import Policy
@@ -53,7 +54,7 @@ class ModelWatcher:
         self._checksums = {}
 
     def adopt_weights(self) -> bool:
-        """Copy to target networks the weights that were set since they were noted, if any were."""
+        """Give targets and statistics the weights set since they were noted, if any were."""
         noted = self._checksums
         changed = {
             id(w) for w in self._weights() if id(w) in noted and noted[id(w)] != _checksum(w)
@@ -63,6 +64,8 @@ class ModelWatcher:
                 for variable, source in zip(target.variables, target.sources, strict=True):
                     if id(source) in changed:
                         variable.assign(source.value)
+            for encoder in state.find(self._agent, ObservationEncoder).values():
+                encoder.adopt_statistics(lambda weight: id(weight) in changed)
             self.note_weights()
         return bool(changed)
 

@@ -21,12 +21,23 @@ class Watched(gym.ObservationWrapper):
 
 
 def normalized():
-    return NormalizeReward(NormalizeObservation(Counting(4, offset=100)))
+    return NormalizeReward(Counting(4, offset=100))
 
 
-def test_evaluation_has_the_statistics_of_training_and_does_not_move_them(caplog):
+def test_observations_that_an_export_could_not_normalise_are_refused():
+    with pytest.raises(tfl.InputError, match="normalize_observations does the same"):
+        small("DQN", lambda: NormalizeObservation(Counting()))
+    fixed = NormalizeObservation(Counting(offset=100))
+    fixed.obs_rms.mean[:], fixed.update_running_mean = 100, False
+    agent = small("DQN", fixed, **QUICK)
+    agent.fit(3, verbose=False)
+    np.testing.assert_allclose(tfl.Dataset.load(agent).columns["observation"], [[0], [1], [2]])
+
+
+def test_a_stored_run_is_evaluated_with_the_statistics_of_its_training(caplog, tmp_path):
     seen, made = [], []
-    agent = small("DQN", lambda: made.append(Watched(seen)) or made[-1], **QUICK)
+    small("DQN", lambda: Counting(4), **QUICK).save(tmp_path)
+    agent = tfl.load(tmp_path, lambda: made.append(Watched(seen)) or made[-1])
     agent.fit(10, verbose=False)
     moments = made[0].env.obs_rms
     count, expected = moments.count, (100 + np.arange(5) - moments.mean) / np.sqrt(moments.var)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
+from gymnasium.vector import SyncVectorEnv
 from keras.optimizers.schedules import LearningRateSchedule
 
 from tfagents_lite.agents.loading import transfer
@@ -109,7 +110,7 @@ def with_envs(
     if isinstance(env, Spaces):
         kind = LogOnly if learns_from_log(config) else SpacesOnly
         env_set = kind(env, config, earlier, resumed=resumed, num_envs_chosen=num_envs_chosen)
-        config, first = env_set.config, {}
+        config, first = env_set.config, None
     else:
         envs = EnvSource(env, config, num_envs_chosen=num_envs_chosen)
         if envs.is_game:
@@ -117,7 +118,8 @@ def with_envs(
             config = env_set.config
         else:
             env_set, config = EnvSet(envs, earlier, resumed=resumed), envs.config
-        first = {name: x.numpy() for name, x in env_set.envs.observation().items()}
+        first = envs.first_env
+        first = first.envs[0] if isinstance(first, SyncVectorEnv) else first
     # Earlier weights, and the user's own models, are made for the features that they had.
     free = not origin and all(getattr(own, name) is None for name in keras_objects.MODELS)
     used = "categories" not in config.UNUSED

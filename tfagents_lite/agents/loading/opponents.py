@@ -9,7 +9,7 @@ from tfagents_lite.configs.games import RANDOM
 from tfagents_lite.configs.imports import import_object
 from tfagents_lite.core.entries import without
 from tfagents_lite.core.spaces import Spaces
-from tfagents_lite.envs import lookup, naming
+from tfagents_lite.envs import naming, trust
 from tfagents_lite.envs.games.match import Player
 from tfagents_lite.envs.games.players import FunctionPlayer, at_random
 from tfagents_lite.envs.games.seating import Seating
@@ -50,6 +50,7 @@ def player_for(
         return _of_policy(opponent, env, seating)
     if not callable(opponent):
         raise InputError(f"opponent must be {RANDOM}, a run or a function, got {opponent!r}.")
+    trust.remember(opponent)
     return FunctionPlayer(opponent)
 
 
@@ -67,7 +68,7 @@ def trusted(stored: object, stored_in: Path) -> str | None:
             else naming.placeholder(name)
         )
     try:
-        lookup.require_trusted(name, stored_in)
+        trust.require_trusted(name, stored_in)
     except InputError:
         return naming.placeholder(name)
     return name

@@ -13,7 +13,7 @@ from tfagents_lite.agents.loading.policies import find_policy, opened
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.settings import read_settings
 from tfagents_lite.core import devices
-from tfagents_lite.envs import lookup, making, naming
+from tfagents_lite.envs import lookup, making, naming, trust
 from tfagents_lite.envs.ledgers import Ledger
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.envs.wrappers import own
@@ -103,7 +103,7 @@ def environment_of(
         env = description["env"]
         if env is None:
             raise InputError(f"{folder} does not name its environment. Give it with --env.")
-        lookup.require_trusted(env, folder)
+        trust.require_trusted(env, folder)
     elif not naming.is_same(description["env"], env):
         settings |= {"env_args": {}, "max_episode_steps": None, "sticky_actions": None}
     env_args = settings.get("env_args", {}) | changes.get("env_args", {})

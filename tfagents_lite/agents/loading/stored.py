@@ -14,7 +14,7 @@ from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.imports import require_importable
 from tfagents_lite.core import devices, state
 from tfagents_lite.core.spaces import Spaces
-from tfagents_lite.envs import lookup, naming
+from tfagents_lite.envs import lookup, naming, trust
 from tfagents_lite.envs.wrappers import own
 from tfagents_lite.errors import InputError
 from tfagents_lite.networks.own.models import refresh
@@ -182,7 +182,7 @@ def _stored_env(description: dict[str, Any], folder: Path) -> str | Spaces | Mis
     )
     if name is not None:
         try:
-            lookup.require_trusted(name, folder)
+            trust.require_trusted(name, folder)
             lookup.look_up(name)
         except InputError as error:
             why = str(error)

@@ -70,6 +70,7 @@ def coordinates_of(
     labels, prefix = getattr(data, "obs_names", None), ""
     if hasattr(data, "obsm"):
         prefix = embedding_of(data, embedding)
+        columns = usual_columns(prefix, dimensions) if columns is None else columns
         data, prefix = data.obsm[prefix], prefix + " "
     if hasattr(data, "select_dtypes"):
         labels, names = data.index, list(map(str, data.columns))
@@ -100,6 +101,11 @@ def coordinates_of(
             "Fix or remove that row."
         )
     return values, names
+
+
+def usual_columns(embedding: str | None, dimensions: int | None) -> list[int] | None:
+    """scanpy's diffusion map begins with the steady state, which holds no geometry."""
+    return [*range(1, (dimensions or _DIMENSIONS) + 1)] if embedding == "X_diffmap" else None
 
 
 def embedding_of(data: Any, wanted: str | None) -> str:

@@ -20,7 +20,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from tfagents_lite.applications.focus import branches, roots
 from tfagents_lite.applications.focus.branches import Foci
-from tfagents_lite.applications.focus.cells import Scaling, coordinates_of, embedding_of
+from tfagents_lite.applications.focus.cells import (
+    Scaling,
+    coordinates_of,
+    embedding_of,
+    usual_columns,
+)
 from tfagents_lite.applications.focus.config import FocusSettings
 from tfagents_lite.applications.focus.covering import Covering
 from tfagents_lite.applications.focus.environment import Focusing
@@ -184,6 +189,8 @@ class BranchFocus(TransformerMixin, BaseEstimator):
             )
             loaded.times_ = part(Field, "times_") if "times_values" in arrays else None
             vars(loaded).update({"uncovered_": None} | facts | {n: arrays[n] for n in _ARRAYS})
+            if arrays["format_version"] < 3 and usual_columns(loaded.embedding_, None):
+                loaded.columns = loaded.columns or [*range(len(loaded.scaling_.offset))]
         except InputError:
             raise
         except Exception as error:
@@ -282,6 +289,8 @@ class BranchFocus(TransformerMixin, BaseEstimator):
             raise InputError(
                 f"It was fitted on {self.n_features_in_} columns, got the shape {np.shape(X)}."
             )
+        if columns is None and not hasattr(X, "obsm") and np.shape(X)[-1] > count:
+            columns = usual_columns(self.embedding_, count)
         raw, _ = coordinates_of(X, columns, self.embedding or self.embedding_, count)
         return self.scaling_(raw)
 

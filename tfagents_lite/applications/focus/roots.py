@@ -51,9 +51,11 @@ def _named(root: str, count: int, ids: Iterable[Any], columns: Columns) -> np.nd
         if len(texts) != count:
             raise InputError(f"{name} has {len(texts):,} labels for {count:,} cells.")
         chosen = bool(label) and key_of(name) == key_of(wanted)
-        if len(rows := np.flatnonzero(texts == (label if chosen else root))):
+        holds_labels = len(different := set(texts.tolist())) <= _MOST_SUGGESTED
+        rows = np.flatnonzero(texts == (label if chosen else root))
+        if len(rows) and (holds_labels or chosen or not root.isdecimal()):  # a count is no label
             found[name] = rows
-        if len(different := set(texts.tolist())) <= _MOST_SUGGESTED:
+        if holds_labels:
             known |= {f"{name}={text}" for text in different} if chosen else different
     if len({rows.tobytes() for rows in found.values()}) > 1:
         choices = listed([f"{name}={root}" for name in found])

@@ -58,6 +58,7 @@ class GameBatch(Bridge):
         seed: int,
     ):
         self._games, self._seating, self._others = games, seating, others
+        self._sides = [frozenset(side) for _, side in seating.lineups]
         self._width, self._logged = len(seating.lineups[0][0]), config.log_info
         self.max_episode_steps = config.max_episode_steps
         first = next(iter(games[0].views.values())).state
@@ -72,8 +73,9 @@ class GameBatch(Bridge):
         self._matches: dict[int, Match] = {}
         self._start({table: first_seed + table for table in range(len(self._games))})
         table, match = next(iter(self._matches.items()))
+        first = Turn(match, self._waiting(table)[0])
         for row in range(self.num_envs):  # so that idle ones hold a real observation too
-            self._read(self._current, row, Turn(match, self._waiting(table)[0]))
+            self._read(self._current, row, first)
         self._read_waiting()
         self._publish()
 
@@ -198,7 +200,7 @@ class GameBatch(Bridge):
         raise Fault(f"gave the learning agents no turn in {_MOST_EMPTY_GAMES:,} games")
 
     def _player_of(self, turn: Turn) -> Player:
-        _, side = self._seating.lineups[turn.match.lineup]
+        side = self._sides[turn.match.lineup]
         return self._others.teammate if turn.seat in side else self._others.rival(turn.match.rival)
 
     def _learners(self, table: int) -> tuple[Seat, ...]:

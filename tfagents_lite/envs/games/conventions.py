@@ -19,9 +19,14 @@ def is_maker(name: str) -> bool:
     """Whether a `module:function`, already imported, is one of PettingZoo's ways to make one."""
     module, _, function = name.partition(":")
     offered = getattr(sys.modules.get(module), "__dict__", {})
-    return name == "pettingzoo:make" or (
-        function in _MAKERS and is_game_class(offered.get("raw_env"))
-    )
+    raw = offered.get("raw_env")  # its Atari games have a function there
+    is_offered = is_game_class(raw) or (module.startswith("pettingzoo.") and callable(raw))
+    return name == "pettingzoo:make" or (function in _MAKERS and is_offered)
+
+
+def is_registry(function: object) -> bool:
+    """Whether it is `pettingzoo.make`, which takes a game's id."""
+    return callable(function) and function is getattr(sys.modules.get("pettingzoo"), "make", None)
 
 
 def name_of_maker(function: object) -> str | None:

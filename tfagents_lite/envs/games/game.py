@@ -46,7 +46,8 @@ class Game:
         self._watch = watch
 
     def reset(self, seed: int) -> None:
-        self.waiting: list[Seat] = []
+        self.waiting: dict[Seat, None] = {}  # an ordered set
+        self._last_state: np.ndarray | None = None
         self.views: dict[Seat, View] = {}
         self.earned: dict[Seat, float] = defaultdict(float)
         self.returns: dict[Seat, float] = defaultdict(float)
@@ -77,14 +78,15 @@ class Game:
         """End the game here, as a time limit does."""
         for seat in self.waiting:
             self.views[seat] = self.views[seat]._replace(truncated=True)
-        self.waiting = []
+        self.waiting = {}
 
     def _next_turn(self) -> None:
-        env, self.waiting = self._env, []
+        env, self.waiting = self._env, {}
         while env.agents and not self.waiting:
             seat, count = env.agent_selection, len(env.agents)
-            if self._show(seat, env.last(), self._state()):
-                self.waiting = [seat]
+            step = env.last()
+            if self._show(seat, step, self._state(needed=not step[2])):
+                self.waiting = {seat: None}
                 continue
             env.step(None)
             if len(env.agents) == count and seat in env.agents:
@@ -94,7 +96,10 @@ class Game:
     def _show_all(
         self, observations: Any, rewards: Any, terminations: Any, truncations: Any, infos: Any
     ) -> None:
-        present, state, waiting = self._env.agents, self._state(), []
+        present, waiting = dict.fromkeys(self._env.agents), []
+        goes_on = any(not terminations.get(seat) for seat in present)
+        cut = any(cut and not terminations.get(seat) for seat, cut in truncations.items())
+        state = self._state(needed=goes_on or cut)
         for seat in dict.fromkeys([*present, *self.waiting]):
             truncated = truncations.get(seat, False)
             terminated = terminations.get(seat, False) or not (truncated or seat in present)
@@ -103,7 +108,7 @@ class Game:
                 waiting.append(seat)
         for seat in rewards.keys() - {*present, *self.waiting}:  # paid while it is away
             self.returns[seat] += float(rewards[seat])
-        self.waiting = waiting
+        self.waiting = dict.fromkeys(waiting)
 
     def _show(self, seat: Seat, step: Any, state: np.ndarray | None) -> bool:
         """Return whether the agent plays on."""
@@ -115,5 +120,8 @@ class Game:
         self.returns[seat] += reward
         return not (terminated or truncated)
 
-    def _state(self) -> np.ndarray | None:
-        return np.array(self._env.state(), np.float32).ravel() if self._with_state else None
+    def _state(self, needed: bool) -> np.ndarray | None:
+        """Nothing is learned from it after a termination, where some games have none to give."""
+        if self._with_state and (needed or self._last_state is None):
+            self._last_state = np.array(self._env.state(), np.float32).ravel()
+        return self._last_state

@@ -1,5 +1,6 @@
 """One game from its start, kept in such a way that it can be played again."""
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -34,15 +35,31 @@ class Match:
         self.game.play(dict(actions))
 
     def outcome(self, side: Sequence[Seat]) -> int:
-        """1, 0 or -1: whether the side's mean return is above that of its best rival."""
-        returns = self.game.returns
-        others = (returns[seat] for seat in self.game.env.possible_agents if seat not in side)
-        return int(np.sign(self.mean_return(side) - max(others, default=math.inf)))
+        """-1 if another agent's return is above the side's mean, 1 if one is below, and else 0.
+
+        So partners who share the best return have all won. Ask this once the game is over.
+        """
+        own, side_seats, returns = self.mean_return(side), set(side), self.game.returns
+        best, worst = (
+            next((returns[seat] for seat in order if seat not in side_seats), own)
+            for order in (reversed(self._ranking), self._ranking)
+        )
+        return -1 if best > own else int(worst < own)
 
     def mean_return(self, side: Sequence[Seat]) -> float:
         """Of those who took part."""
-        returns = [self.game.returns[x] for x in side if x in self.game.views or self.game.moves[x]]
+        returns = [self.game.returns[seat] for seat in side if self._took_part(seat)]
         return sum(returns) / max(len(returns), 1)
+
+    @functools.cached_property
+    def _ranking(self) -> list[Seat]:
+        """An agent that never came counts only if it was paid, or if there is nobody else."""
+        returns, seats = self.game.returns, self.game.env.possible_agents
+        present = [seat for seat in seats if self._took_part(seat) or returns[seat]]
+        return sorted(present if len(present) > 1 else seats, key=returns.__getitem__)
+
+    def _took_part(self, seat: Seat) -> bool:
+        return seat in self.game.views or bool(self.game.moves[seat])
 
     def as_arrays(self) -> Arrays:
         env, rows = self.game.env, defaultdict(list)
@@ -50,7 +67,7 @@ class Match:
             for seat, action in actions.items():
                 leaves = entries.walk(env.action_space(seat))
                 rows[seat].append(np.hstack([np.ravel(x.of(action)) for x in leaves], dtype=float))
-        place = env.possible_agents.index
+        place = {seat: i for i, seat in enumerate(env.possible_agents)}.__getitem__
         arrays = {f"actions/{place(seat)}": np.array(each) for seat, each in rows.items()}
         arrays |= {f"memories/{place(seat)}": each for seat, each in self.memories.items()}
         return arrays | {"match": np.array([self.seed, self.lineup, self.rival, self.turns])}

@@ -32,7 +32,8 @@ class Seating:
         self._env, self.seats = env, list(env.possible_agents)
         self.identifies, self.in_turns = config.agent_id, takes_turns(env)
         self.team = self._team(config.train_agents)
-        others = [seat for seat in self.seats if seat not in self.team]
+        self._places, team = {seat: i for i, seat in enumerate(self.seats)}, set(self.team)
+        others = [seat for seat in self.seats if seat not in team]
         self_play, opponent = config.self_play, config.opponent
         if self_play and (unlike := [x for x in others if not self._alike(x, self.team[0])]):
             raise InputError(
@@ -73,7 +74,7 @@ class Seating:
     def identified(self, observation: Any, seat: Seat) -> dict[str, Any]:
         nested = isinstance(self._env.observation_space(seat), Dict)
         entries = dict(observation) if nested else {"observation": observation}
-        return entries | {AGENT_ID: self.seats.index(seat)}
+        return entries | {AGENT_ID: self._places[seat]}
 
     def _team(self, patterns: Sequence[str]) -> list[Seat]:
         def named(seat: Seat, pattern: str) -> bool:

@@ -15,6 +15,7 @@ from tfagents_lite.envs.batch import Episode
 from tfagents_lite.envs.boundary.faults import locating
 from tfagents_lite.envs.boundary.observations import find_mask, spaces_of
 from tfagents_lite.envs.boundary.steps import Start, read_step
+from tfagents_lite.envs.gym.attributes import ATTRIBUTES, Attributes
 from tfagents_lite.envs.gym.bridge import Bridge
 from tfagents_lite.envs.gym.episodes import OpenEpisode, as_arrays, to_play_again
 from tfagents_lite.envs.gym.pools import LONGEST_REPLAY, LocalPool, Pool
@@ -56,6 +57,7 @@ class HostBatch(Bridge):
         self._limit, self._logged = limit, logged
         self._local: list[gym.Env] = []  # one list for good, since simulators hold it
         self.use(pool)
+        self._attributes = [] if self.ledger else list(map(Attributes, self._local))
         self.num_envs = count = pool.num_envs
         self.max_episode_steps = limit or pool.max_episode_steps
         self.broke_episodes, self._repeats_itself = False, True
@@ -102,6 +104,8 @@ class HostBatch(Bridge):
         kept = state.snapshot({"ledger": self.ledger, "normalizers": self._statistics})
         if not all(np.isfinite(x).all() for x in state.within(kept, "normalizers").values()):
             raise TrainingError("A normalising wrapper has taken in NaN, so the run is not saved.")
+        for i, attributes in enumerate(self._attributes if self.healthy else ()):
+            kept[f"{ATTRIBUTES}/{i}"] = np.frombuffer(attributes.changed().encode(), np.uint8)
         return self._episode_arrays() | kept
 
     def _episode_arrays(self) -> Arrays:
@@ -116,6 +120,12 @@ class HostBatch(Bridge):
         if whole := "lengths" in arrays and self._repeats_itself:
             with self._statistics.frozen(), locating("while its open episodes were played again"):
                 whole = self._repeats_itself = self._replay(arrays)
+        carried = state.within(arrays, ATTRIBUTES).values()
+        pairs = zip(self._attributes, carried, strict=False)
+        complete = [attributes.restore(x.tobytes().decode()) for attributes, x in pairs]
+        if not whole and complete and all(complete) and not self._count_lives:
+            self._go_on(arrays)
+            whole = True
         if self.ledger and (entries := state.within(arrays, "ledger")):
             self.ledger.restore(entries)
         if not whole:
@@ -239,6 +249,15 @@ class HostBatch(Bridge):
         self._show({})
         replayed = self._episode_arrays()
         return all(np.array_equal(replayed[name], arrays.get(name, ())) for name in replayed)
+
+    def _go_on(self, arrays: Arrays) -> None:
+        """Take up the open episodes as they were stored, since the environments are there too."""
+        self._open = to_play_again(arrays)
+        for episode, total_reward in zip(self._open, arrays["returns"].tolist(), strict=True):
+            episode.total_reward = total_reward
+        for i, array in enumerate(self._all_current):
+            array[:] = arrays[f"observation/{i}"]
+        self._publish()
 
     def _start_again(self, episodes: dict[int, OpenEpisode]) -> dict[int, Start]:
         starts = self._pool.reset({i: episode.seed for i, episode in episodes.items()})

@@ -18,6 +18,12 @@ class Statistics:
         self._pool, self._indices = pool, list(range(pool.num_envs))
         self._indices = [index for index, arrays in self._get().items() if arrays]
 
+    @property
+    def follow_observations(self) -> bool:
+        """Whether some of them are of observations, and are not held still by the user."""
+        entries = (entry for arrays in self._get().values() for entry in arrays.items())
+        return any(name.endswith(f"obs_rms/{UPDATING}") and on for name, on in entries)
+
     def snapshot(self) -> Arrays:
         return {
             f"{index}/{name}": array

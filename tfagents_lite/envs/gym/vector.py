@@ -64,10 +64,10 @@ class VectorPool:
         seed: Any = [seeds.get(i) for i in indices] if lists_seeds else seeds[min(seeds)]
         some = len(seeds) < self.num_envs
         options = {"reset_mask": np.isin(indices, list(seeds))} if some else None
-        observations, infos = self._env.reset(seed=seed, options=options)
-        infos = self._with_masks(infos)
+        observations, joined = self._env.reset(seed=seed, options=options)
+        infos = self._each_info(joined)
         each = list(iterate(self._env.observation_space, observations))
-        return {index: (each[index], _info_of(infos, index)) for index in seeds}
+        return {index: (each[index], infos[index]) for index in seeds}
 
     def restart(self, seeds: Seeds) -> dict[int, Start]:
         return self.reset(seeds) if self.resets_singly else self._restarted
@@ -77,18 +77,17 @@ class VectorPool:
         stand_in = next(iter(actions.values()))
         chosen = [actions.get(index, stand_in) for index in range(self.num_envs)]
         batch = create_empty_array(self.action_space, self.num_envs)
-        observations, rewards, terminated, truncated, infos = self._env.step(
+        observations, rewards, terminated, truncated, joined = self._env.step(
             concatenate(self.action_space, chosen, batch)
         )
-        infos, self._restarted = self._with_masks(infos), {}
+        infos, self._restarted = self._each_info(joined), {}
         steps, ended_idly = {}, {}
         for i, observation in enumerate(iterate(self._env.observation_space, observations)):
-            info, done = _info_of(infos, i), terminated[i] or truncated[i]
+            info, done = infos[i], terminated[i] or truncated[i]
             if done and self._mode is AutoresetMode.SAME_STEP:
                 self._restarted[i] = (observation, info)
                 score = {SCORE: info[SCORE]} if SCORE in info else {}
-                observation = infos["final_obs"][i]
-                info = score | _info_of(infos.get("final_info", {}), i)
+                observation, info = info["final_obs"], score | info.get("final_info", {})
             if i in actions:
                 steps[i] = (observation, rewards[i], terminated[i], truncated[i], info)
             elif done:
@@ -111,8 +110,13 @@ class VectorPool:
     def close(self) -> None:
         self._env.close()
 
-    def _with_masks(self, infos: dict[str, Any]) -> dict[str, Any]:
-        return {"action_mask": self._masks(), **infos} if self._masks else infos
+    def _each_info(self, infos: Any) -> list[dict[str, Any]]:
+        """From a dict of arrays, or from the list that DictInfoToList makes of that."""
+        indices = range(self.num_envs)
+        each = infos if isinstance(infos, list) else [_info_of(infos, i) for i in indices]
+        if not self._masks:
+            return each
+        return [{"action_mask": x, **info} for x, info in zip(self._masks(), each, strict=True)]
 
 
 def _mask_method(env: VectorEnv) -> Callable[[], Any] | None:
@@ -123,9 +127,12 @@ def _mask_method(env: VectorEnv) -> Callable[[], Any] | None:
 
 
 def _info_of(infos: dict[str, Any], index: int) -> dict[str, Any]:
-    arrays = (
-        k for k, x in infos.items() if isinstance(x, np.ndarray) and x.ndim and index < len(x)
-    )
-    keys = {*(k for k in arrays if not str(k).startswith("_")), *infos.keys() & INFO_KEYS}
-    given = [k for k in keys if f"_{k}" not in infos or infos[f"_{k}"][index]]
-    return {key: infos[key][index] for key in given}
+    info = {}
+    for key, value in infos.items():
+        if str(key).startswith("_") or (f"_{key}" in infos and not infos[f"_{key}"][index]):
+            continue
+        if isinstance(value, dict):
+            info[key] = _info_of(value, index)
+        elif key in INFO_KEYS or (isinstance(value, np.ndarray) and value.shape[:1] > (index,)):
+            info[key] = value[index]
+    return info

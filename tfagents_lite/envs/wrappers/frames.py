@@ -5,13 +5,16 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, Dict
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
+from gymnasium.vector.utils import batch_space
 
 from tfagents_lite.envs.boundary.arrays import fitted
 from tfagents_lite.envs.boundary.faults import Fault
 from tfagents_lite.envs.boundary.steps import read_start, read_step
 from tfagents_lite.errors import InputError
 
+_ARRAYS = (Box, Discrete, MultiDiscrete, MultiBinary)
+_NEVER_STACKED = ("action_mask", "achieved_goal", "desired_goal")
 _LUMINANCE = np.float32([0.299, 0.587, 0.114])  # ITU-R BT.601
 
 
@@ -20,7 +23,8 @@ class Frames(gym.Wrapper):
 
     Training applies it from the settings. Wrap an environment yourself to feed a trained policy.
     The oldest frame comes first, and an episode's first frame fills the stack. In a Dict
-    observation each image is treated so, and the other entries pass.
+    observation each image is treated so. Its other arrays get a first axis for the stack too,
+    unless `images_only`, while text, a mask and goals pass.
     """
 
     def __init__(
@@ -30,11 +34,12 @@ class Frames(gym.Wrapper):
         *,
         grayscale: bool = False,
         stack: int = 1,
+        images_only: bool = False,
     ):
         super().__init__(env)
         space = env.observation_space
         entries: dict[Any, Any] = dict(space) if isinstance(space, Dict) else {None: space}
-        self._stacks = {
+        self._stacks: dict[Any, _Stack | _History] = {
             key: _Stack(entry, size, grayscale, stack)
             for key, entry in entries.items()
             if _is_frame(entry)
@@ -45,6 +50,9 @@ class Frames(gym.Wrapper):
                 "uint8 from 0 to 255, or floats from 0 to 1, that is grey or has 1 or 3 "
                 "channels. This environment gives none, so drop them."
             )
+        for key, entry in () if images_only or stack == 1 else entries.items():
+            if key not in (*self._stacks, *_NEVER_STACKED) and isinstance(entry, _ARRAYS):
+                self._stacks[key] = _History(key, entry, stack)
         entries |= {key: stack.space for key, stack in self._stacks.items()}
         self.observation_space = entries[None] if None in entries else Dict(list(entries.items()))
 
@@ -60,6 +68,17 @@ class Frames(gym.Wrapper):
         if None in self._stacks:
             return self._stacks[None].push(observation, first)
         return observation | {k: s.push(observation[k], first) for k, s in self._stacks.items()}
+
+
+class _History:
+    def __init__(self, name: str, space: Any, depth: int):
+        self._name, self._given, self.space = name, space, batch_space(space, depth)
+        self._values = np.zeros((depth, *space.shape), space.dtype)
+
+    def push(self, value: Any, first: bool) -> np.ndarray:
+        self._values = np.roll(self._values, -1, axis=0)
+        self._values[0 if first else -1 :] = fitted(self._name, value, self._given)
+        return self._values
 
 
 class _Stack:

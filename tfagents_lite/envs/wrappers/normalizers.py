@@ -8,7 +8,7 @@ import numpy as np
 
 from tfagents_lite.envs.copying import layers_of
 
-OBSERVATION_MEAN, UPDATING = "obs_rms/mean", "update_running_mean"
+UPDATING = "update_running_mean"
 _NORMALIZERS = (
     *(gym.wrappers.NormalizeObservation, gym.wrappers.vector.NormalizeObservation),
     *(gym.wrappers.NormalizeReward, gym.wrappers.vector.NormalizeReward),

@@ -40,5 +40,7 @@ def upgraded(
 
 
 def with_earlier_protocol(settings: dict[str, Any]) -> dict[str, Any]:
-    """In format 1, nothing pressed FIRE in an Atari game."""
+    """In format 1, nothing pressed FIRE in an Atari game. Before 3, only images were stacked."""
+    if settings.get("frame_stack") or settings.get("frame_difference"):
+        settings = {"stack_images_only": True} | settings
     return {"fire_reset": False} | settings if settings.get("frame_skip") else settings

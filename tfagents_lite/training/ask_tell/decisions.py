@@ -16,6 +16,7 @@ from tfagents_lite.envs.boundary.observations import ObservationReader
 from tfagents_lite.envs.boundary.steps import Step, read_step
 from tfagents_lite.envs.gym.packet import Packet
 from tfagents_lite.errors import InputError
+from tfagents_lite.training.ask_tell.tickets import Ticket
 
 AS_ASKED = object()  # in place of a next observation, where nothing follows a decision
 
@@ -25,12 +26,12 @@ class Asked:
     """What the agent needs in order to learn from a decision."""
 
     run_id: str
+    ticket: Ticket
     step: int
     draw: int  # how many decisions were made before it at that step
     observation: list[np.ndarray]
-    action: Any  # as the caller got it
+    action: Any  # a copy of what the caller got, which may be changed in place
     own_action: np.ndarray  # in the agent's units
-    told: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Exchange:
         for reader in (self.seen, self.reached) if answer[0] is AS_ASKED else (self.seen,):
             for array, values in zip(reader.arrays, asked.observation, strict=True):
                 array[:] = values
-        same = decision.action is asked.action
+        same = _is_same(decision.action, asked.action)
         self._action[:] = asked.own_action if same else self._own_units(decision.action)
         self.draw[()] = asked.draw
         return steps
@@ -152,6 +153,16 @@ class Exchange:
         if len(value) != self.count:
             raise InputError(f"num_envs is {self.count}, and got {len(value)} values in a batch.")
         return value[row]
+
+
+def _is_same(action: Any, asked: Any) -> bool:
+    if type(action) is not type(asked):
+        return False
+    if isinstance(asked, dict):
+        return action.keys() == asked.keys() and all(_is_same(action[k], asked[k]) for k in asked)
+    if isinstance(asked, tuple):
+        return len(action) == len(asked) and all(map(_is_same, action, asked))
+    return np.array_equal(action, asked)
 
 
 def _as_input_error(verb: str, fault: Fault) -> InputError:

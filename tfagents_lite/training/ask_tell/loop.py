@@ -1,5 +1,6 @@
 """A loop that the caller owns: it asks for actions, and tells what they led to."""
 
+import copy
 import logging
 import time
 from typing import Any
@@ -13,6 +14,7 @@ from tfagents_lite.envs.boundary.steps import Step
 from tfagents_lite.errors import InputError
 from tfagents_lite.training.ask_tell.decisions import Asked, Decision, Exchange
 from tfagents_lite.training.ask_tell.graphs import AskTellGraphs, Choice
+from tfagents_lite.training.ask_tell.tickets import Tickets
 from tfagents_lite.training.run import Run
 
 _log = logging.getLogger(__name__)
@@ -31,6 +33,7 @@ class AskTellLoop:
     def __init__(self, run: Run):
         self._run = run
         self._ended: list[Episode] = []
+        self._tickets = Tickets()
         self._active = self._warned = False  # whether the last step of the run was the caller's
         self.step = self._draws = 0
         self._restored_at: int | None = None  # where the caller's episodes may well begin anew
@@ -60,7 +63,8 @@ class AskTellLoop:
         size = 1 + len(agent.spaces.action_parts)
         own, action, probabilities = choice[0], exchange.for_caller(choice[1:size]), choice[size:]
         seen = [array.copy() for array in exchange.seen.arrays]
-        asked = Asked(self._run.id, self.step, self._draws, seen, action, own)
+        moment = (self._tickets.issue(), self.step, self._draws)
+        asked = Asked(self._run.id, *moment, seen, copy.deepcopy(action), own)
         self._draws += 1
         probability = (
             None
@@ -76,7 +80,7 @@ class AskTellLoop:
         self.step = self.step if self._active else run.step
         if not isinstance(decision, Decision) or decision._asked.run_id != run.id:
             raise InputError("tell needs the decision that this agent's ask returned.")
-        if decision._asked.told:
+        if self._tickets.is_told(decision._asked.ticket):
             raise InputError("This decision has been told already.")
         if run.algorithm.policy.memory_specs and decision._asked.step != self.step:
             raise InputError("This policy has a memory, so tell each decision before the next.")
@@ -85,7 +89,8 @@ class AskTellLoop:
         self._follow(exchange)
         self._foreseen = None
         due, step, finite, choice = graphs.tell()
-        decision._asked.told, self.step, self._draws = True, step, 0
+        self._tickets.mark_told(decision._asked.ticket)
+        self.step, self._draws = step, 0
         self._count(exchange, steps, told)
         while due and finite:
             due, _, finite, choice = graphs.update()
@@ -101,15 +106,19 @@ class AskTellLoop:
         return active
 
     def snapshot(self) -> Arrays:
+        arrays = {f"told/{series}": bits for series, bits in self._tickets.snapshot().items()}
+        arrays |= {"draws": np.array(self._draws)} if self._draws else {}
         if not self._active:
-            return {}
-        arrays = {f"reached/{i}": array for i, array in enumerate(self._reached)}
+            return arrays
+        arrays |= {f"reached/{i}": array for i, array in enumerate(self._reached)}
         for row, report in enumerate(self._reports):
             arrays |= {f"reports/{row}/{key}": np.array(x) for key, x in report.items()}
         return arrays | {"returns": np.array(self._returns), "lengths": np.array(self._lengths)}
 
     def restore(self, arrays: Arrays) -> None:
-        if arrays:
+        self._tickets.restore(within(arrays, "told"))
+        self._draws = int(arrays.get("draws", 0))
+        if "lengths" in arrays:
             self._active, self._reached = True, list(within(arrays, "reached").values())
             self._restored_at = self._run.step
             self._returns, self._lengths = arrays["returns"].tolist(), arrays["lengths"].tolist()

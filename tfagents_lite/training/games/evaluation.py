@@ -35,9 +35,10 @@ class GameEvaluator:
             summaries.append(summary_of(match, side, self._logged))
             outcomes.append(match.outcome(side if seating.rivals else side[:1]))
             zero_sum &= abs(sum(game.returns.values())) < 1e-9
+            team = set(side if seating.rivals else ())
             for seat in seating.seats if len(seating.sides) == 1 else side:
-                team = side if seating.rivals and seat in side else [seat]
-                by_seat[seat].append((game.returns[seat], match.outcome(team)))
+                outcome = outcomes[-1] if seat in team else match.outcome([seat])
+                by_seat[seat].append((game.returns[seat], outcome))
 
         # Where nobody has scored, only taking turns suggests a contest.
         contest = zero_sum and len(seating.seats) > 1 and (seating.in_turns or any(outcomes))
@@ -59,10 +60,10 @@ class GameEvaluator:
         return Evaluation(returns, lengths, None, success, info, agents, **rates)
 
     def _played(self, match: Match, side: Sequence[Seat], player: Player) -> Match:
-        game = match.game
+        game, ours = match.game, set(side)
         while game.waiting and all(game.moves[seat] < self._limit for seat in game.waiting):
             turns = (Turn(match, seat) for seat in game.waiting)
-            chosen = decide(turns, lambda turn: player if turn.seat in side else self._rival)
+            chosen = decide(turns, lambda turn: player if turn.seat in ours else self._rival)
             match.play({seat: chosen[Turn(match, seat)] for seat in game.waiting})
         return match
 

@@ -1,0 +1,148 @@
+"""What an environment keeps in plain attributes, such as a day that outlives each reset.
+
+Only numbers, arrays, random generators and containers of those are stored, as JSON.
+"""
+
+import collections
+import json
+import types
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from tfagents_lite.envs.copying import layers_of
+
+ATTRIBUTES = "attributes"  # their place in a checkpoint
+_MOST_NUMBERS = 10_000  # in one attribute; a larger one is a table of data, or a log
+_CONTAINERS = {kind.__name__: kind for kind in (list, tuple, set)}
+_GENERATORS = (np.random.Generator, np.random.RandomState)
+_STATELESS = (gym.Space, EnvSpec, type, types.FunctionType, types.ModuleType, gym.Env)
+_UNSTORABLE = "?"  # and then a checksum, if it has one
+
+
+class Attributes:
+    """Those that have changed since this was made. Others are parameters, which code may change."""
+
+    def __init__(self, env: gym.Env):
+        self._env = env
+        self._first = self._texts()
+
+    def changed(self) -> str:
+        """Their values, and whether those are the environment's whole state."""
+        now = self._texts()
+        changed = {path: text for path, text in now.items() if text != self._first.get(path)}
+        stored = {path: x for path, x in changed.items() if not x.startswith(_UNSTORABLE)}
+        whole = _UNSTORABLE not in now.values() and len(stored) == len(changed)
+        return json.dumps({"values": stored, "whole": whole})
+
+    def restore(self, changed: str) -> bool:
+        """Return whether that was the whole state."""
+        stored, owners = json.loads(changed), dict(_owners(self._env))
+        now, whole = self._texts(), stored["whole"]
+        for path, text in stored["values"].items():
+            place, _, name = path.rpartition("/")
+            if place not in owners or now.get(path, "").startswith(_UNSTORABLE):
+                whole = False
+            elif now.get(path) != text:
+                _assign(owners[place], name, _decoded(json.loads(text)))
+        return whole
+
+    def _texts(self) -> dict[str, str]:
+        owners = dict(_owners(self._env))
+        return {
+            path: _text(value)
+            for place, owner in owners.items()
+            for name, value in vars(owner).items()
+            if (path := f"{place}/{name}") not in owners and not isinstance(value, _STATELESS)
+        }
+
+
+def _owners(env: gym.Env) -> Iterator[tuple[str, object]]:
+    """Each layer, and the objects in it whose classes come from that layer's package."""
+    layers = layers_of(env)[::-1]
+    waiting: list[tuple[str, object]] = [(str(i), layer) for i, layer in enumerate(layers)]
+    seen = set(map(id, layers))
+    while waiting:
+        yield (found := waiting.pop())
+        place, owner = found
+        for name, value in vars(owner).items():
+            is_part = hasattr(value, "__dict__") and _package(value) == _package(owner)
+            if is_part and not isinstance(value, _STATELESS) and id(value) not in seen:
+                seen.add(id(value))
+                waiting.append((f"{place}/{name}", value))
+
+
+def _package(value: object) -> str:
+    return type(value).__module__.partition(".")[0]
+
+
+def _text(value: Any) -> str:
+    """Text is never stored, since it could name a file. It and large arrays get a checksum."""
+    if isinstance(value, np.ndarray) and value.size > _MOST_NUMBERS and value.dtype != object:
+        return f"{_UNSTORABLE}{zlib.crc32(np.ascontiguousarray(value).view(np.uint8))}"
+    try:
+        return json.dumps(_encoded(value, iter(range(_MOST_NUMBERS))))
+    except (TypeError, StopIteration, RecursionError):
+        try:
+            return f"{_UNSTORABLE}{zlib.crc32(json.dumps(value).encode())}"
+        except (TypeError, ValueError):
+            return _UNSTORABLE
+
+
+def _encoded(value: Any, room: Iterator[int]) -> Any:
+    next(room)
+    kind = type(value)
+    if value is None or kind in (bool, int, float):
+        return value
+    if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biuf":
+        return [kind.__name__, value.dtype.str, value.shape, value.ravel().tolist()]
+    if kind is np.random.RandomState or (kind in _GENERATORS and _is_usual(value)):
+        state = value.bit_generator.state if kind is _GENERATORS[0] else value.get_state(False)
+        return [kind.__name__, json.dumps(state, default=np.ndarray.tolist)]
+    if kind is dict and all(type(key) in (str, int) for key in value):
+        return ["dict", [[key, _encoded(x, room)] for key, x in value.items()]]
+    if kind is collections.deque:
+        return ["deque", [_encoded(x, room) for x in value], value.maxlen]
+    if kind in _CONTAINERS.values():
+        return [kind.__name__, [_encoded(x, room) for x in value]]
+    raise TypeError(kind)
+
+
+def _is_usual(generator: np.random.Generator) -> bool:
+    return isinstance(generator.bit_generator, np.random.PCG64)
+
+
+def _decoded(value: Any) -> Any:
+    if not isinstance(value, list):
+        return None if isinstance(value, str | Mapping) else value
+    match value:
+        case ["Generator", state]:
+            generator = np.random.default_rng()
+            generator.bit_generator.state = json.loads(state)
+            return generator
+        case ["RandomState", state]:
+            (legacy := np.random.RandomState()).set_state(json.loads(state))
+            return legacy
+        case ["dict", items]:
+            return {key: _decoded(x) for key, x in items}
+        case ["deque", items, longest]:
+            return collections.deque(map(_decoded, items), longest)
+        case [kind, dtype, shape, numbers]:
+            array = np.array(numbers, dtype).reshape(shape)
+            return array if kind == "ndarray" else array[()]
+    return _CONTAINERS[value[0]](map(_decoded, value[1]))
+
+
+def _assign(owner: object, name: str, value: Any) -> None:
+    """A generator is set in place, since other objects may hold it too."""
+    own = vars(owner).get(name)
+    if isinstance(own, np.random.Generator) and isinstance(value, np.random.Generator):
+        own.bit_generator.state = value.bit_generator.state
+    elif isinstance(own, np.random.RandomState) and isinstance(value, np.random.RandomState):
+        own.set_state(value.get_state())
+    else:
+        vars(owner)[name] = value
