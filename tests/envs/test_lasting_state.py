@@ -39,16 +39,21 @@ def test_counters_and_generators_go_on_as_in_the_unbroken_run(tmp_path, steps, c
     assert "not exact" not in caplog.text
 
 
-def test_parameters_text_and_foreign_objects_are_left_as_they_are():
-    old, new = Days(), Days()
-    new.length, old.file, new.file = 9, "theirs", "mine"
-    before, after = Attributes(old), Attributes(new)
+def test_a_state_is_not_restored_under_other_parameters():
+    old, same, longer = Days(), Days(), Days()
+    longer.length = 9
+    before = Attributes([old, Days()])
     old.reset(seed=0)
-    assert after.restore(before.changed()) and (new.day, new.length) == (1, 9)
-    for name, value in [("file", "another"), ("lock", threading.Lock())]:
-        before = Attributes(old)
-        setattr(old, name, value)
-        assert not after.restore(before.changed()) and new.file == "mine"
+    assert Attributes([same, Days()]).restore(before.snapshot()) and same.day == 1
+    assert not Attributes([longer, Days()]).restore(before.snapshot()) and longer.day == 0
+
+
+@pytest.mark.parametrize("value", ["a path", threading.Lock()])
+def test_text_and_foreign_objects_are_not_stored(value):
+    old, new = Days(), Days()
+    before = Attributes([old])
+    old.held = value
+    assert not Attributes([new]).restore(before.snapshot()) and not hasattr(new, "held")
 
 
 def test_statistics_that_are_set_with_the_weights_are_kept_by_training():

@@ -103,7 +103,7 @@ class EnvSet:
     def _go_back(self, interrupted: Arrays) -> None:
         with signals.deferred():
             # The user may be watching this environment, so its own counts are not turned back.
-            self.restore({k: v for k, v in interrupted.items() if not k.startswith(ATTRIBUTES)})
+            self.restore({k: v for k, v in interrupted.items() if k != ATTRIBUTES})
 
     def forget_graphs(self) -> None:
         self._evaluators.clear()

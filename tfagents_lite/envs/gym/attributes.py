@@ -7,7 +7,7 @@ import collections
 import json
 import types
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -25,40 +25,58 @@ _UNSTORABLE = "?"  # and then a checksum, if it has one
 
 
 class Attributes:
-    """Those that have changed since this was made. Others are parameters, which code may change."""
+    """Those that have varied, over time or among the environments, are their state.
 
-    def __init__(self, env: gym.Env):
-        self._env = env
-        self._first = self._texts()
+    The others are their parameters. A state is restored only under the same parameters.
+    """
 
-    def changed(self) -> str:
-        """Their values, and whether those are the environment's whole state."""
-        now = self._texts()
-        changed = {path: text for path, text in now.items() if text != self._first.get(path)}
-        stored = {path: x for path, x in changed.items() if not x.startswith(_UNSTORABLE)}
-        whole = _UNSTORABLE not in now.values() and len(stored) == len(changed)
-        return json.dumps({"values": stored, "whole": whole})
+    def __init__(self, envs: Sequence[gym.Env]):
+        self._envs, self._first = envs, list(map(_texts, envs))
+        self._varying: set[str] = set()
 
-    def restore(self, changed: str) -> bool:
-        """Return whether that was the whole state."""
-        stored, owners = json.loads(changed), dict(_owners(self._env))
-        now, whole = self._texts(), stored["whole"]
-        for path, text in stored["values"].items():
-            place, _, name = path.rpartition("/")
-            if place not in owners or now.get(path, "").startswith(_UNSTORABLE):
-                whole = False
-            elif now.get(path) != text:
-                _assign(owners[place], name, _decoded(json.loads(text)))
+    def snapshot(self) -> str:
+        now = list(map(_texts, self._envs))
+        for texts in (*now, *self._first):
+            self._varying |= {path for path, _ in texts.items() ^ self._first[0].items()}
+        varying = sorted(self._varying)
+        states = [{path: texts[path] for path in varying if path in texts} for texts in now]
+        is_plain = not any(_UNSTORABLE in texts.values() for texts in now)
+        facts = {"varying": varying, "parameters": self._parameters(varying), "plain": is_plain}
+        return json.dumps(facts | {"states": states})
+
+    def restore(self, snapshot: str) -> bool:
+        """Return whether that was the environments' whole state."""
+        stored = json.loads(snapshot)
+        if self._parameters(stored["varying"]) != stored["parameters"]:
+            return False
+        self._varying.update(stored["varying"])
+        whole = stored["plain"] and len(stored["states"]) == len(self._envs)
+        for env, first, state in zip(self._envs, self._first, stored["states"], strict=False):
+            owners, now = dict(_owners(env)), _texts(env)
+            for path, text in (first | state).items():
+                place, _, name = path.rpartition("/")
+                if now.get(path) == text:
+                    continue
+                if place in owners and _UNSTORABLE not in (text[0], now.get(path, " ")[0]):
+                    _assign(owners[place], name, _decoded(json.loads(text)))
+                else:
+                    whole = False
         return whole
 
-    def _texts(self) -> dict[str, str]:
-        owners = dict(_owners(self._env))
-        return {
-            path: _text(value)
-            for place, owner in owners.items()
-            for name, value in vars(owner).items()
-            if (path := f"{place}/{name}") not in owners and not isinstance(value, _STATELESS)
-        }
+    def _parameters(self, varying: Sequence[str]) -> int:
+        constant = sorted(item for item in self._first[0].items() if item[0] not in varying)
+        kinds = [type(layer).__name__ for layer in layers_of(self._envs[0])]
+        return zlib.crc32(repr([kinds, constant]).encode())
+
+
+def _texts(env: gym.Env) -> dict[str, str]:
+    owners = dict(_owners(env))
+    return {
+        path: _text(value)
+        for place, owner in owners.items()
+        for name, value in vars(owner).items()
+        if (path := f"{place}/{name}") not in owners and not isinstance(value, _STATELESS)
+    }
 
 
 def _owners(env: gym.Env) -> Iterator[tuple[str, object]]:

@@ -57,7 +57,7 @@ class HostBatch(Bridge):
         self._limit, self._logged = limit, logged
         self._local: list[gym.Env] = []  # one list for good, since simulators hold it
         self.use(pool)
-        self._attributes = [] if self.ledger else list(map(Attributes, self._local))
+        self._attributes = Attributes([*self._local]) if self._local and not self.ledger else None
         self.num_envs = count = pool.num_envs
         self.max_episode_steps = limit or pool.max_episode_steps
         self.broke_episodes, self._repeats_itself = False, True
@@ -104,8 +104,8 @@ class HostBatch(Bridge):
         kept = state.snapshot({"ledger": self.ledger, "normalizers": self._statistics})
         if not all(np.isfinite(x).all() for x in state.within(kept, "normalizers").values()):
             raise TrainingError("A normalising wrapper has taken in NaN, so the run is not saved.")
-        for i, attributes in enumerate(self._attributes if self.healthy else ()):
-            kept[f"{ATTRIBUTES}/{i}"] = np.frombuffer(attributes.changed().encode(), np.uint8)
+        if self._attributes and self.healthy:
+            kept[ATTRIBUTES] = np.frombuffer(self._attributes.snapshot().encode(), np.uint8)
         return self._episode_arrays() | kept
 
     def _episode_arrays(self) -> Arrays:
@@ -120,12 +120,11 @@ class HostBatch(Bridge):
         if whole := "lengths" in arrays and self._repeats_itself:
             with self._statistics.frozen(), locating("while its open episodes were played again"):
                 whole = self._repeats_itself = self._replay(arrays)
-        carried = state.within(arrays, ATTRIBUTES).values()
-        pairs = zip(self._attributes, carried, strict=False)
-        complete = [attributes.restore(x.tobytes().decode()) for attributes, x in pairs]
-        if not whole and complete and all(complete) and not self._count_lives:
-            self._go_on(arrays)
-            whole = True
+        if self._attributes and ATTRIBUTES in arrays:
+            is_all = self._attributes.restore(arrays[ATTRIBUTES].tobytes().decode())
+            if is_all and not (whole or self._count_lives):
+                self._go_on(arrays)
+                whole = True
         if self.ledger and (entries := state.within(arrays, "ledger")):
             self.ledger.restore(entries)
         if not whole:
