@@ -115,9 +115,10 @@ def test_pessimism_waits_for_a_termination_and_then_stays(settings, outputs, pes
         critics, batch = agent.critics, agent.feed.buffer.gather(np.arange(2))
         batch = batch._replace(reward=tf.fill([2], 10.0), discount=tf.stack([0.5, other_discount]))
         features = agent.encoder(batch.observation)
-        error, _ = critics.learn(batch, [*features, batch.action], [*features, batch.action])
-        mean_error = 10 - np.mean(outputs)
-        return (float(error[0]) - mean_error) / 0.5, critics.for_actor(features, batch.action)[0]
+        critics.note_terminations(batch)
+        both = critics.now_and_later([*features, batch.action], [*features, batch.action])
+        _, target = critics.returns.loss(batch, *both, 0.0, critics.pessimistic)
+        return (float(target[0]) - 10) / 0.5, critics.for_actor(features, batch.action)[0]
 
     settings = {"pessimism": "after-termination", "critic_learning_rate": 0, **settings}
     agent = uncompiled("SAC", make, **settings)

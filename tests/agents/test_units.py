@@ -17,7 +17,6 @@ QUICK = {
     "PQN": {"rollout_steps": 4, "epochs": 2},
     "Reinforce": {"batch_size": 16},
     "ActorCritic": {"batch_size": 16},
-    "Bandit": {},
 }
 
 
@@ -29,7 +28,7 @@ def opinions(name, seed, reward, scale, offset):
     agent = getattr(tfl, name)(make, seed=seed, jit_compile=False, eval_episodes=0, **QUICK[name])
     shown = make().unwrapped.shown
     observations = np.stack([shown(phase, sign) for phase in (0, 1) for sign in (-1, 1)])
-    agent.fit(16 if name == "Bandit" else 128, verbose=False)  # it learns from every step
+    agent.fit(128, verbose=False)
     details = agent.details(observations)
     return {key: x / (reward if "value" in key else 1) for key, x in details.items()}
 
@@ -39,3 +38,12 @@ def test_an_agent_learns_the_same_in_any_units(name, seed):
     small, large = opinions(name, seed, 1e-3, 1e-4, 7.0), opinions(name, seed, 1e3, 1e5, -3e6)
     for key in small.keys() - ({"action"} if name not in ("SAC", "TD3") else set()):
         np.testing.assert_allclose(small[key], large[key], atol=0.02, err_msg=key)
+
+
+@pytest.mark.parametrize(("reward", "scale", "offset"), [(1e-3, 1e-4, 7.0), (1e3, 1e5, -3e6)])
+def test_a_bandit_finds_the_best_arms_in_any_units(reward, scale, offset, seed):
+    signal = Signal(scale=scale, offset=offset)
+    env = gym.wrappers.TransformReward(signal, lambda x: reward * x)
+    agent = tfl.Bandit(env, seed=seed, eval_episodes=0)
+    agent.fit(1_000, verbose=False)
+    assert [agent.act(signal.shown(1, sign)) for sign in (-1, 1)] == [-1, 1]

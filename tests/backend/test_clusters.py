@@ -74,7 +74,7 @@ def has_checkpointed(worker):
 
 @pytest.mark.slow
 def test_remote_environments_stay_private_and_outlive_their_actors(tmp_path, caplog):
-    settings = {"num_envs": 2, "env_backend": "gymnasium"}
+    settings = {"num_envs": 2, "env_backend": "gymnasium", "steps": 150}
     remote = small("DQN", "CartPole-v1", ray="local", **settings)
     remote.fit(50, verbose=False)
     processes = psutil.Process().children(recursive=True)

@@ -48,7 +48,10 @@ def read_text(path: Path, most_bytes: int) -> str:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if size > most_bytes or len(data) > most_bytes:
         raise InputError(f"{path} is over {most_bytes >> 20} MiB, the limit. Check the path.")
-    if (text := from_bytes(data, **_AS_EDITORS_SAVE).best()) is None:
+    readings = from_bytes(data, **_AS_EDITORS_SAVE)
+    # Bytes are hardly ever valid UTF-8 by chance, however odd the library finds their text.
+    in_utf_8 = (each for each in readings if "utf_8" in each.could_be_from_charset)
+    if (text := next(in_utf_8, readings.best())) is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(text)
 
