@@ -30,6 +30,9 @@ CASES = {
     "sac": (f"sac {SMALL} --env Pendulum-v1 --batch-size 32 --buffer-size 3000", 8_000),
     "td3": (f"td3 {SMALL} {HOST} --env Pendulum-v1 --batch-size 32 --noise ou --num-envs 2", 6_000),
     "ppo": (f"ppo {SMALL} {HOST} --workers 2 --num-envs 4 --rollout-steps 50", 8_000),
+    "pqn": (f"pqn {SMALL} {HOST} --num-envs 4 --rollout-steps 50", 8_000),
+    "iql": (f"iql {SMALL} --env Pendulum-v1 --batch-size 32 --buffer-size 3000", 8_000),
+    "bandit": (f"bandit {SMALL} {HOST}", 8_000),
     "reinforce": (
         f"reinforce {SMALL} --recurrent --recurrent-units 8 --max-episode-steps 50",
         40_000,

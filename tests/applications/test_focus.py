@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numpy as np
 import pandas as pd
@@ -7,8 +9,8 @@ from scipy.spatial.distance import pdist
 from scipy.stats import multivariate_normal
 
 import tfagents_lite as tfl
-from tfagents_lite.applications.focus import branches, formulas
-from tfagents_lite.applications.focus.cells import read_cells, star
+from tfagents_lite.applications.focus import branches, formulas, roots
+from tfagents_lite.applications.focus.cells import coordinates_of, read_cells, star
 
 POINTS, ARMS = star(4, 600)
 TABLE = pd.DataFrame(
@@ -24,9 +26,7 @@ def test_the_published_weights_are_scipys_scaled_log_density():
     density = multivariate_normal(centre, np.diag(variance)).logpdf(POINTS)
     expected = (density - density.min()) / np.ptp(density)
     weights = formulas.published_weights(formulas.distances(POINTS, tf.constant(centre), variance))
-    fitted = branches.Foci.fitted(
-        centre[None, None], variance.numpy()[None, None], POINTS, 0.1, True
-    )
+    fitted = branches.Foci.fitted(centre[None, None], variance.numpy()[None, None], POINTS)
     np.testing.assert_allclose(
         [weights, fitted.weights(POINTS)[:, 0]], [expected] * 2, atol=1e-6, rtol=0
     )
@@ -155,3 +155,11 @@ def test_the_command_annotates_a_copy_and_keeps_ids_as_text(run, result_of, tmp_
         "cells.h5ad --root kind=4",
     ):
         assert run(f"focus {command}")[0] == 2
+
+
+def test_a_column_of_counts_holds_no_root_and_a_diffusion_map_skips_its_steady_state():
+    counts = [("n_genes", np.arange(300) + 100)]
+    assert roots.rows_of("150", 300, (), counts).tolist() == [150]
+    assert roots.rows_of("n_genes=150", 300, (), counts).tolist() == [50]
+    cells = SimpleNamespace(obsm={"X_diffmap": np.arange(8.0).reshape(2, 4)})
+    assert coordinates_of(cells, None, "diffmap", None)[0].tolist() == [[1, 2], [5, 6]]
