@@ -170,13 +170,14 @@ def test_a_private_name_that_has_gone_costs_only_the_conversion(tmp_path, monkey
         small("DQN", Counting).export(tmp_path, format="litert")
 
 
-def test_litert_warns_where_float32_is_too_coarse(tmp_path, caplog):
+def test_litert_is_refused_where_float32_is_too_coarse(tmp_path):
     pytest.importorskip("ai_edge_litert", reason="needs the litert extra")
     space = Box(1e9, 1e9 + 1, (2,), np.float64)
     agent = small("TD3", Anything(space, WIDE))
     agent.encoder.update({"observation": np.array([space.low, space.high])}, tf.ones(2, tf.bool))
-    agent.export(tmp_path / "policy.tflite", format="litert")
-    assert "acts otherwise" in caplog.text
+    with pytest.raises(tfl.InputError, match="would act otherwise"):
+        agent.export(tmp_path / "policy.tflite", format="litert")
+    assert not any(tmp_path.iterdir())
 
 
 def test_the_export_command_numbers_versions_and_replaces_nothing_else(run, result_of):

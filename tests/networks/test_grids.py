@@ -25,9 +25,8 @@ class Still(gym.Env):
     ("space", "value", "found"),
     [
         (Box(-1, 4, (5, 5), np.int64), 0, True),
-        (Box(0, 255, (7, 7, 3), np.uint8), 5, True),  # as MiniGrid's
         (Box(0, 255, (7, 7, 3), np.uint8), 200, False),
-        (Box(0, 255, (19, 19, 3), np.uint8), 5, True),
+        (Box(0, 255, (19, 19, 3), np.uint8), 5, False),
         (Box(0, 255, (4, 42, 42), np.uint8), 5, False),
         (Box(0, 1, (5, 5), np.int8), 0, False),
         (Box(0, 900, (5, 5), np.int32), 3, False),
@@ -39,6 +38,15 @@ def test_which_grids_are_read_as_categories(space, value, found):
     assert small("DQN", Still(space, value)).config.categories == (
         ("observation",) if found else None
     )
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "found"), [("FullyObsWrapper", True), ("RGBImgObsWrapper", False)]
+)
+def test_minigrids_cells_are_categories_and_its_drawings_are_not(wrapper, found):
+    wrappers = [f"minigrid.wrappers:{wrapper}"]
+    agent = small("DQN", "MiniGrid-Empty-5x5-v0", wrappers=wrappers)
+    assert agent.config.categories == (("image",) if found else None)
 
 
 def test_the_user_decides_and_their_model_gets_what_it_got_before():

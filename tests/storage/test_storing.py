@@ -34,7 +34,7 @@ EXTRAS = {
 )
 def test_a_loaded_agent_goes_on_bit_for_bit(name, backend, tmp_path):
     env = "Pendulum-v1" if name in ("SAC", "TD3") else "CartPole-v1"
-    settings = {"num_envs": 2, "normalize_rewards": True, "learning_rate_decay_steps": 300}
+    settings = {"num_envs": 2, "normalize_rewards": True, "steps": 400}
     agent = small(name, env, env_backend=backend, **settings, **EXTRAS.get(name, {}))
     agent.fit(134, verbose=False)
     agent.save(tmp_path)
@@ -110,7 +110,7 @@ def test_an_agent_without_its_env_acts_and_says_what_it_lacks(tmp_path):
 def test_an_env_that_cannot_be_replayed_starts_anew_and_says_so_once(tmp_path, caplog):
     class Unseeded(Counting):
         def reset(self, **arguments):
-            self.offset = np.random.default_rng().random()
+            self.offset, self.connection = np.random.default_rng().random(), object()
             return super().reset(**arguments)
 
     agent = uncompiled("DQN", lambda: Unseeded(10), n_step=3, discount=1)

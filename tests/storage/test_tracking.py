@@ -57,3 +57,17 @@ def test_a_store_that_fails_costs_a_warning_and_no_row(client, monkeypatch, requ
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "nosuch://store")
     with pytest.raises(tfl.InputError, match="MLflow cannot be used"):
         uncompiled("DQN", Counting, track="mlflow").fit(6, verbose=False)
+
+
+def test_a_child_joins_its_parents_experiment_and_no_two_columns_share_a_key(client):
+    class Telling(tfl.DQN):
+        def figures(self):
+            return {"a/b": 1.0, "a:b": 2.0, "a_b": 3.0}
+
+    experiment = client.create_experiment("the parent's")
+    with mlflow.start_run(experiment_id=experiment):
+        agent = Telling(Counting, jit_compile=False, eval_episodes=0, track="mlflow")
+        agent.fit(8, verbose=False)
+    (child,) = (x for x in client.search_runs(experiment) if x.data.metrics)
+    figures = {key: x for key, x in child.data.metrics.items() if key.startswith("a_b")}
+    assert sorted(figures.values()) == [1, 2, 3] and figures["a_b"] == 3

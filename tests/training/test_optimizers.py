@@ -53,7 +53,7 @@ def test_the_decay_scales_a_keras_optimiser_and_a_schedule_replaces_a_presets():
     agent = small("DQN", Counting, optimizer=SGD(0.2), learning_rate_decay_steps=10)
     agent.clock.step.assign(10)
     assert stepped(agent, 2) == pytest.approx([0.98, 0.98])
-    assert tfl.DQN("CartPole-v1", learning_rate=halving()).config.learning_rate_decay_steps is None
+    assert tfl.DQN("CartPole-v1", learning_rate=halving()).config.learning_rate_decay_steps == 0
     with pytest.raises(tfl.InputError, match="learning_rate_decay_steps and a schedule"):
         small("DQN", Counting, learning_rate=halving(), learning_rate_decay_steps=5)
 

@@ -50,7 +50,7 @@ def test_best_policy_holds_the_weights_that_scored_highest(tmp_path, monkeypatch
         weights.append(agent.network.get_weights()[0])
         return Evaluation((next(scores),), (1,))
 
-    monkeypatch.setattr(agent, "evaluate", evaluate)
+    monkeypatch.setattr(run_of(agent), "evaluate", evaluate)
     agent.fit(30, out=tmp_path, verbose=False)
     for name, expected in [("best_policy", weights[1]), ("policy", weights[2])]:
         stored = tf.saved_model.load(str(tmp_path / name)).weights
@@ -89,7 +89,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, caplog, dam
 def test_a_signal_during_evaluation_saves_and_loses_no_row(tmp_path, monkeypatch):
     agent = small("DQN", Counting, **PERIODS)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(agent, "evaluate", lambda *_: signal.raise_signal(signal.SIGTERM))
+        patch.setattr(run_of(agent), "evaluate", lambda *_: signal.raise_signal(signal.SIGTERM))
         agent.fit(30, out=tmp_path, verbose=False)
     assert tfl.load(tmp_path).steps == 10 and (tmp_path / "policy").is_dir()
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

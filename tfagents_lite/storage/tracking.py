@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import getpass
 import logging
 import math
 import os
@@ -109,7 +108,8 @@ class Tracker:
 
 def _one_at_a_time() -> filelock.BaseFileLock:
     """Two trials that both find no store would both create its tables."""
-    return filelock.FileLock(Path(tempfile.gettempdir(), f"tfagents_lite-{getpass.getuser()}.lock"))
+    user = zlib.crc32(os.fsencode(os.path.expanduser("~")))
+    return filelock.FileLock(Path(tempfile.gettempdir(), f"tfagents_lite-mlflow-{user:08x}.lock"))
 
 
 def _keys_for(row: Mapping[str, float]) -> dict[str, str]:
