@@ -45,7 +45,7 @@ network = keras.Sequential([keras.Input((1,)), Doubling(), keras.layers.Dense(2)
 
 def sweep():
     envs = [altered, lambda: gym.make("Paying-v0")]
-    quick = {"steps": steps, "eval_episodes": 1, "jit_compile": False}
+    quick = {"steps": steps, "num_envs": 1, "eval_episodes": 1, "jit_compile": False}
     return tfl.sweep(Mine, envs, seeds=1, out="out", network=network, **quick)
 
 print(sweep()[["steps", "iqm"]].values.tolist())

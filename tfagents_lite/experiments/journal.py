@@ -45,12 +45,15 @@ class Journal:
     def writing(self) -> Iterator[None]:
         with files.locked(self.folder):
             self._read()
+            for name in [name for name, run in self.replaced.items() if run is None]:
+                run_folder.clear(self.folder / name)  # it cannot be read, so nothing is lost
+                del self.replaced[name]
             self.write()
             yield
 
     def holds_replaced(self, name: str) -> bool:
-        old = self.replaced.get(name)
-        return old is not None and old == run_folder.id_of_run(self.folder / name)
+        replaced = self.replaced
+        return name in replaced and replaced[name] == run_folder.id_of_run(self.folder / name)
 
     def clear_replaced(self) -> None:
         """Those that have no successor. Call this once the new sweep is whole."""

@@ -102,6 +102,7 @@ def comparison_figure(table: pd.DataFrame, curves: pd.DataFrame) -> Figure:
                 continue
             runs = f"{row.runs} run{'s' * (row.runs > 1)}{'' if row.finished else ', unfinished'}"
             label = textwrap.fill(f"{shortened(row.configuration)} ({runs})", 85, max_lines=3)
+            label = label.lstrip("_")  # Matplotlib leaves such labels out, as __main__'s
             style = ("." if len(curve) < 30 else "") + ("-" if row.finished else ":")
             (line,) = axes.plot(curve.step, curve.iqm, style, label=label.replace("$", r"\$"))
             axes.fill_between(
