@@ -55,11 +55,11 @@ def test_they_reach_the_logs_and_json_also_when_first_told_late(result_of, tmp_p
     result = result_of("train --resume run --steps 24")
     table = pd.read_csv(tmp_path / "run" / "metrics.csv")
     assert table["step"].tolist() == [6, 8, 12, 18, 24] and table.columns[-1] == "seconds"
-    assert table["success_rate"].isna().tolist() == [True, True, True, True, False]
-    assert table["cost"].dropna().tolist() == [5] * 4  # one episode told it before the break
+    assert table["success_rate"].isna().tolist() == [True, True, True, False, False]
+    assert table["cost"].dropna().tolist() == [5] * 4
     assert (result["success_rate"], result["cost"]) == (table["success_rate"].iloc[-1], 5)
     events = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()
-    assert [event.step for event in events.Tensors("success_rate")] == [24]
+    assert [event.step for event in events.Tensors("success_rate")] == [18, 24]
     played = result_of("eval run --episodes 4 --env-args silent_until=0")
     assert (played["success_rate"], played["cost"]) == (0.5, 5)
 

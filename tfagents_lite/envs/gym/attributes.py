@@ -4,11 +4,12 @@ Only numbers, arrays, random generators and containers of those are stored, as J
 """
 
 import collections
+import itertools
 import json
 import types
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -50,23 +51,42 @@ class Attributes:
         if self._parameters(stored["varying"]) != stored["parameters"]:
             return False
         self._varying.update(stored["varying"])
+        each = zip(self._envs, self._first, stored["states"], strict=False)
+        changes = [list(_changes(env, first, state)) for env, first, state in each]
         whole = stored["plain"] and len(stored["states"]) == len(self._envs)
-        for env, first, state in zip(self._envs, self._first, stored["states"], strict=False):
-            owners, now = dict(_owners(env)), _texts(env)
-            for path, text in (first | state).items():
-                place, _, name = path.rpartition("/")
-                if now.get(path) == text:
-                    continue
-                if place in owners and _UNSTORABLE not in (text[0], now.get(path, " ")[0]):
-                    _assign(owners[place], name, _decoded(json.loads(text)))
-                else:
-                    whole = False
+        whole &= all(change.owner is not None for own in changes for change in own)
+        for owner, name, value, is_counter in itertools.chain(*changes):
+            # Beside objects that were not stored, anything else could contradict them.
+            if whole or (is_counter and owner is not None):
+                _assign(owner, name, value)
         return whole
 
     def _parameters(self, varying: Sequence[str]) -> int:
         constant = sorted(item for item in self._first[0].items() if item[0] not in varying)
         kinds = [type(layer).__name__ for layer in layers_of(self._envs[0])]
         return zlib.crc32(repr([kinds, constant]).encode())
+
+
+class _Change(NamedTuple):
+    owner: object | None  # None if it cannot be made
+    name: str
+    value: Any = None
+    is_counter: bool = False  # a stored number or generator, of the environment or a wrapper
+
+
+def _changes(env: gym.Env, first: dict[str, str], state: dict[str, str]) -> Iterator[_Change]:
+    owners, now = dict(_owners(env)), _texts(env)
+    for path, text in (first | state).items():
+        place, _, name = path.rpartition("/")
+        if now.get(path) == text:
+            continue
+        is_free = place in owners and (path in now or name not in vars(owners[place]))
+        if not is_free or _UNSTORABLE in (text[0], now.get(path, " ")[0]):
+            yield _Change(None, name)
+            continue
+        value = _decoded(json.loads(text))
+        is_simple = isinstance(value, (int, float, np.generic, *_GENERATORS))
+        yield _Change(owners[place], name, value, is_simple and path in state and "/" not in place)
 
 
 def _texts(env: gym.Env) -> dict[str, str]:
