@@ -69,7 +69,7 @@ def draw(scores: pd.DataFrame, aside: list[str]) -> None:
     axes.tick_params(which="minor", length=0)
     axes.grid(axis="x", which="minor", color="0.92")
     axes.set(ylabel="score: random is 0, best known is 1", xlabel="* not used to choose defaults")
-    axes.set_xlim(-0.5, len(scores) - 0.5)
+    axes.set(xlim=(-0.5, len(scores) - 0.5), ylim=(0, 1.05))
     axes.legend(loc="lower right")
     figure.savefig(FIGURE, dpi=100)
 
