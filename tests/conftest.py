@@ -37,6 +37,22 @@ def pytest_itemcollected(item):
         item.add_marker("learning")
 
 
+CRASHED = set()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_handlecrashitem(crashitem, report, sched):
+    """After thousands of XLA programs, a process may die in libgcc's unwinder. Try once more."""
+    if crashitem not in CRASHED:
+        CRASHED.add(crashitem)
+        sched.mark_test_pending(crashitem)
+        report.outcome = "crashed"
+
+
+def pytest_report_teststatus(report):
+    return ("crashed and run again", "C", "CRASHED") if report.outcome == "crashed" else None
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would look through all of TensorFlow
 
