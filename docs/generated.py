@@ -18,7 +18,8 @@ OUTSIDE = re.compile(r"\]\(\.\./([^)]+)\)")  # a link to a file of the checkout
 
 def home() -> str:
     readme = (ROOT / "README.md").read_text("utf-8")
-    return re.sub(r'(\]\(|src=")docs/', r"\1", readme).replace("](LICENSE)", "](../LICENSE)")
+    readme = re.sub(r"\]\((LICENSE|CHANGELOG\.md)\)", r"](../\1)", readme)
+    return re.sub(r'(\]\(|src=")docs/', r"\1", readme)
 
 
 def api() -> str:
