@@ -2,21 +2,24 @@
 
     taskset -c 0 python -m benchmarks.interfaces [KIND ...]
 
-It needs the onnx extra. Each cell is microseconds for a step, a row or a call, and in brackets
-how many times as fast as the peer that is. The peer has `learn` in place of ask and tell, and
-`predict` in place of an export. It takes no text or sets.
+It needs the extras onnx and pettingzoo. Each cell is microseconds for a step, a row or a call, and
+in brackets how many times as fast as the peer that is. The peer has `learn` in place of ask and
+tell and of a game, and `predict` in place of an export. It takes no text or sets.
 """
 
 import functools
 import json
+import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pandas as pd
+import pettingzoo
 
 import tfagents_lite as tfl
 from benchmarks.peers import environments
@@ -24,6 +27,8 @@ from benchmarks.problems.kinds import SPACES, Showing
 from benchmarks.timing import microseconds
 
 SETTINGS = {"preset": "plain", "rollout_steps": 64, "epochs": 4, "eval_episodes": 0}
+CLONING = {"batch_size": 256, "patience": None, "validation_share": 0, "test_share": 0}
+ENV = "benchmarks.problems.kinds:Showing"
 
 
 def own_loop(agent: tfl.Agent, env: Showing) -> float:
@@ -37,14 +42,56 @@ def own_loop(agent: tfl.Agent, env: Showing) -> float:
     return microseconds(rollout, 512)
 
 
+class TwoShown(pettingzoo.ParallelEnv):
+    """Two players, each of whom has a `Showing`."""
+
+    possible_agents = ("first", "second")
+
+    def __init__(self, kind: str):
+        self.envs = {name: Showing(kind) for name in self.possible_agents}
+        self.observation_space = lambda name: self.envs[name].observation_space
+        self.action_space = lambda name: self.envs[name].action_space
+
+    def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, ...]:
+        self.agents = list(self.possible_agents)
+        return self._by_player([env.reset() for env in self.envs.values()])
+
+    def step(self, actions: dict) -> tuple[dict, ...]:
+        step = self._by_player([env.step(actions[name]) for name, env in self.envs.items()])
+        self.agents = [name for name in self.agents if not step[3][name]]
+        return step
+
+    def _by_player(self, results: list[tuple]) -> tuple[dict, ...]:
+        return tuple(dict(zip(self.envs, x, strict=True)) for x in zip(*results, strict=True))
+
+
+def fitting(agent: tfl.Agent, steps: int) -> float:
+    return microseconds(lambda: agent.fit(steps, verbose=False), steps)
+
+
+def start_up(settings: dict) -> float:
+    """From the command to the end of the first update, with nothing compiled on disk."""
+    program = f"import tfagents_lite as tfl; tfl.PPO({ENV!r}, **{settings}).fit(512, verbose=False)"
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+    return 1e6 * (time.perf_counter() - start)
+
+
 def ours(kind: str, folder: Path) -> dict[str, float]:
     env, sets = Showing(kind), {"picks": "none", "max_items": 12} if kind == "set" else {}
-    agent = tfl.PPO("benchmarks.problems.kinds:Showing", env_args={"kind": kind}, **SETTINGS | sets)
+    made = {"env_args": {"kind": kind}}
+    agent = tfl.PPO(ENV, **SETTINGS | made | sets)
+    game = tfl.PPO(TwoShown, **SETTINGS | made | sets)
+    log = tfl.record(env, lambda seen: 0, episodes=20, **({"max_items": 12} if sets else {}))
+    clone = tfl.Clone(demos=log, **CLONING | sets)
     steps = 512 if kind == "image" else 8_192
     env.reset()
     times = {
         "simulator": microseconds(lambda: env.step(0)),
-        "fit": microseconds(lambda: agent.fit(steps, verbose=False), steps),
+        "start-up": start_up(SETTINGS | made | sets),
+        "fit": fitting(agent, steps),
+        "fit, a game": fitting(game, steps),
+        "fit, a log": fitting(clone, 4 * steps),
         "evaluate": microseconds(lambda: agent.evaluate(8), 800),
         "save": microseconds(lambda: agent.save(folder / "run")),
         "load": microseconds(lambda: tfl.load(folder / "run")),
@@ -73,7 +120,10 @@ def theirs(kind: str) -> dict[str, float]:
     if kind in ("text", "set"):
         return {}
     job = {"script": "interfaces", "kind": kind, "threads": 1}
-    return json.loads(environments.start("suite", job).communicate()[0].splitlines()[-1])
+    times = json.loads(environments.start("suite", job).communicate()[0].splitlines()[-1])
+    start = time.perf_counter()
+    environments.start("suite", job | {"once": True}).communicate()
+    return times | {"start-up": 1e6 * (time.perf_counter() - start)}
 
 
 def main() -> None:

@@ -43,13 +43,15 @@ ROWS = {
     # gymnasium-robotics 1.4.2 makes this with mujoco 3.3.7, and not with 4.2.0.
     **with_and_without_hindsight("push", "FetchPush-v4", 18),
     **{f"minatar-{g}": Row(f"pqn --env MinAtar/{g}-v1 --steps 4e6", 10, 3) for g in MINATAR},
-    "atari-Pong": Row("dqn --env ALE/Pong-v5 --steps 1.5e6", 60, 2),
-    "atari-Breakout": Row("dqn --env ALE/Breakout-v5 --steps 1.5e6", 60, 2),
+    "atari-Breakout": Row("--env ALE/Breakout-v5", 30, 2),
+    "atari-Pong": Row("--env ALE/Pong-v5", 20, 2),
     # No preset was tuned on these two.
-    "atari-Boxing": Row("dqn --env ALE/Boxing-v5 --steps 1e6", 60),
-    "atari-Qbert": Row("dqn --env ALE/Qbert-v5 --steps 1e6", 60),
-    **{f"atari-pqn-{g}": Row(f"pqn --env ALE/{g}-v5", 30) for g in ("Pong", "Breakout")},
-    **each_agent("equal-atari", "ALE/Breakout-v5", 15),
+    "atari-Boxing": Row("--env ALE/Boxing-v5", 20),
+    "atari-Qbert": Row("--env ALE/Qbert-v5", 20),
+    "dqn-Pong": Row("dqn --env ALE/Pong-v5 --steps 1.5e6", 60, 2),
+    "dqn-Breakout": Row("dqn --env ALE/Breakout-v5 --steps 1.5e6", 60, 2),
+    "dqn-Boxing": Row("dqn --env ALE/Boxing-v5 --steps 1e6", 60),
+    "dqn-Qbert": Row("dqn --env ALE/Qbert-v5 --steps 1e6", 60),
     **each_agent("equal-minatar", "MinAtar/Breakout-v1", 5),
     "ddqn-per": Row(
         "dqn --env ALE/Pong-v5 --preset ddqn-per --steps 1.5e6 --target-return 10", 300

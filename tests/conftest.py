@@ -55,6 +55,8 @@ def pytest_collection_modifyitems(config, items):
 def pytest_itemcollected(item):
     if "seed" in item.fixturenames:
         item.add_marker("learning")
+        if hasattr(item, "callspec") and any(item.callspec.indices.values()):
+            item.add_marker("slow")  # `make test` has time for only the first case of each
 
 
 CRASHED = set()

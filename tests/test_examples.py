@@ -101,6 +101,7 @@ def test_the_page_on_sets_picks_the_best_of_more_jobs_than_it_has_seen(monkeypat
     assert names["agent"].act(names["many"]) == 30
 
 
+@pytest.mark.slow
 def test_the_page_on_a_loop_of_your_own_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_python_blocks("docs/own-loop.md")
@@ -133,6 +134,7 @@ print(total, "tfagents_lite" in sys.modules)
     assert float(total) == pytest.approx(result_of("eval run/policy --episodes 1")["mean_return"])
 
 
+@pytest.mark.slow
 def test_the_page_for_newcomers_runs():
     names = run_python_blocks("docs/migrating.md")
     assert names["history"].history["step"] == [2_000]

@@ -27,3 +27,10 @@ def test_hidden_kernels_take_muons_steps_and_the_others_adams():
         value = 3.4445 * value - 4.7750 * value**3 + 2.0315 * value**5
     for weight, step in zip(weights, [0.01 * 0.6 * value, 0.01, 0.01], strict=True):
         np.testing.assert_allclose(weight.numpy(), -step, rtol=1e-4)
+
+
+def test_a_convolutions_kernel_is_orthogonalised_with_a_column_for_each_filter():
+    gradient = tf.random.stateless_normal((3, 3, 8, 16), (0, 0))
+    step = muon.step(gradient, tf.Variable(tf.zeros_like(gradient))).numpy().reshape(72, 16)
+    values = np.linalg.svd(step, compute_uv=False) / (0.6 * 72**0.5)
+    assert values.min() > 0.65 and values.max() < 1.25

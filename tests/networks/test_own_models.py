@@ -96,6 +96,7 @@ def test_a_cloned_critic_keeps_what_is_frozen():
     assert not np.array_equal(critics.trainable_weights[0], model.layers[1].kernel)
 
 
+@pytest.mark.slow
 def test_all_own_parts_together_resume_exactly(tmp_path):
     agent = uncompiled(
         "SAC",
@@ -134,7 +135,7 @@ def test_a_warm_up_leaves_a_convolutional_torso_alone_and_init_brings_it(tmp_pat
     assert same(small("Reinforce", Spot, init=tmp_path).config.torso.get_weights(), before)
 
 
-def test_layer_norm_is_in_every_hidden_layer():
+def test_layer_norm_is_in_every_dense_hidden_layer():
     agent = small("SAC", steered, layer_norm=True, hidden_units=(4, 4))
     counts = [
         sum(isinstance(layer, layers.LayerNormalization) for layer in model.layers)
@@ -144,7 +145,7 @@ def test_layer_norm_is_in_every_hidden_layer():
             small("DQN", Spot, layer_norm=True).network,
         )
     ]
-    assert counts == [2, 4, 3]
+    assert counts == [2, 4, 1]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Discrete
 
 import tfagents_lite as tfl
 from tests.support import Anything, Spot, small
+from tfagents_lite.networks import muon
 from tfagents_lite.networks.pixels import CNNS, PixelScaler, convolve
 from tfagents_lite.networks.wide import WideDense
 
@@ -48,11 +49,22 @@ def test_any_frame_size_fits(name, size):
     assert convolve(keras.Input((*size, 2)), name, itertools.count()).shape == (None, CNNS[name][1])
 
 
+@pytest.mark.parametrize(("name", "norms", "by_muon"), [("deep", 1, 4), ("grid", 2, 1)])
+def test_a_pictures_kernels_all_suit_muon_and_only_its_dense_layer_is_normalised(
+    name, norms, by_muon
+):
+    frames = keras.Input((60, 60, 4))
+    model = keras.Model(frames, convolve(frames, name, itertools.count(), layer_norm=True))
+    assert sum(isinstance(x, keras.layers.LayerNormalization) for x in model.layers) == norms
+    assert sum(map(muon.suits, model.weights)) == by_muon
+
+
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
         ("DQN", {"prioritized": True, "first_priority": "td-error", "epsilon_decay_steps": 200}),
         ("PPO", {"rollout_steps": 16, "batch_size": 16, "center_frames": True}),
+        ("PQN", {"rollout_steps": 16, "batch_size": 16, "epsilon_decay_steps": 200, "muon": True}),
     ],
 )
 def test_agents_learn_from_pictures_and_export_that(name, settings, tmp_path, seed):

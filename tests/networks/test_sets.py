@@ -59,6 +59,7 @@ def test_an_array_that_is_declared_ignores_its_masked_rows_also_in_its_statistic
     np.testing.assert_allclose(fresh.encoder.weights[0], batch["cities"][1:].mean(0), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_graphs_choice_follows_its_edges_in_onnx_too(tmp_path):
     agent = shaken(uncompiled("PPO", VertexCover, picks="observation"))
     graph = VertexCover(40).reset(seed=0)[0]

@@ -30,7 +30,8 @@ SINCE_FORMAT_2 = [
     "IQL",
     "Bandit",
 ]
-ENVS = {"Clone": Cue, "tuned": Cue, "pictures": Lives, "IQL": Cue, "Bandit": Cue}
+ENVS = {"Clone": Cue, "tuned": Cue, "IQL": Cue, "Bandit": Cue}
+ENVS |= {"pictures": Lives, "normalized-pictures": Lives}
 
 
 @pytest.fixture(params=range(1, files.FORMAT_VERSION + 1))
@@ -63,7 +64,7 @@ def opened(folder):
     )
 
 
-@pytest.mark.parametrize("name", SINCE_FORMAT_2)
+@pytest.mark.parametrize("name", [*SINCE_FORMAT_2, "normalized-pictures"])
 def test_a_run_of_format_2_loads_whole_and_trains_on(name):
     agent, held, written = opened(FIXTURES / "format-2" / name)
     assert_same_arrays(written, {path: held[path] for path in written})

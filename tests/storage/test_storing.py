@@ -26,10 +26,10 @@ EXTRAS = {
     [
         ("DQN", "gymnasium"),
         ("SAC", "compiled"),
-        ("TD3", "gymnasium"),
         ("PPO", "compiled"),
-        ("Reinforce", "compiled"),
-        ("ActorCritic", "gymnasium"),
+        pytest.param("TD3", "gymnasium", marks=pytest.mark.slow),
+        pytest.param("Reinforce", "compiled", marks=pytest.mark.slow),
+        pytest.param("ActorCritic", "gymnasium", marks=pytest.mark.slow),
     ],
 )
 def test_a_loaded_agent_goes_on_bit_for_bit(name, backend, tmp_path):

@@ -29,6 +29,7 @@ def only_run(client, request):
     return run, [(x.step, x.value) for x in client.get_metric_history(run.info.run_id, "episodes")]
 
 
+@pytest.mark.slow
 def test_a_resumed_run_goes_on_in_the_same_mlflow_run(client, result_of, request, tmp_path):
     flags = "--env tests.support:Counting --no-jit-compile --eval-every 6 --eval-episodes 1"
     flags += " --num-envs 1"

@@ -195,6 +195,7 @@ def test_advice_names_the_one_symptom(env, outputs, said):
     assert said in sentence
 
 
+@pytest.mark.slow
 def test_advice_sees_collapsed_entropy_and_a_slow_simulator():
     agent = fixed("PPO", lambda: Probe(float), [30, 0], learning_rate=0)
     agent.fit(32, verbose=False)

@@ -41,6 +41,8 @@ class QLearningConfig(ObjectiveConfig):
     SHAPE = (*Config.SHAPE, "dueling")
     UNUSED = ("critic_network",)
 
+    bfloat16: bool | None = None
+
     epsilon_start: float = setting(1.0, "First rate of random actions.", at_least=0, at_most=1)
     epsilon_end: float = setting(0.02, "Last rate of random actions.", at_least=0, at_most=1)
     epsilon_decay_steps: int | None = setting(
@@ -331,6 +333,7 @@ class PPOConfig(
     num_envs: int = 8
     activation: Activation = "silu"
     layer_norm: bool = True
+    bfloat16: bool | None = None
     muon: bool = True
     learning_rate_decay_steps: int | None = None
     max_grad_norm: float | None = 1.0

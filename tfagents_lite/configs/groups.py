@@ -165,7 +165,7 @@ class NetworkSettings:
     activation: Activation = setting("relu", "Activation of the hidden layers.")
     layer_norm: bool = setting(False, "Normalise each hidden layer before its activation.")
     bfloat16: bool | None = setting(
-        False, "Multiply wide layers in bfloat16 while learning; none for where that is faster."
+        False, "Learn wide layers and convolutions in bfloat16; none for where that is faster."
     )
     network: OwnModel = setting(None, "Your Keras model, in place of the actor's hidden layers.")
     critic_network: OwnModel = setting(None, "Your Keras model, of which each critic gets a copy.")

@@ -40,7 +40,7 @@ class PixelSettings:
     center_frames: bool = setting(
         False, "Subtract the mean frame and divide by 32, in place of dividing by 255."
     )
-    cnn: Literal["nature", "two-layer", "small", "deep", "grid", "board"] | None = setting(
+    cnn: Literal["nature", "two-layer", "small", "deep", "wide", "grid", "board"] | None = setting(
         None,
         "The convolutional network for images or grids. By default it is chosen by the image's "
         "size.",

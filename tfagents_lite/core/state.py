@@ -122,7 +122,9 @@ def _walk(path: str, node: Any, seen: dict[int, Any]) -> Iterator[tuple[str, Any
 
 
 def _is_leaf(node: Any) -> bool:
-    return isinstance(node, (*_VARIABLES, Snapshotter)) and not isinstance(node, Stateful)
+    if isinstance(node, (*_VARIABLES, Stateful)):
+        return not isinstance(node, Stateful)
+    return hasattr(node, "snapshot") and isinstance(node, Snapshotter)  # a protocol is slow to ask
 
 
 def _attributes(node: Stateful) -> list[tuple[str, Any]]:
@@ -140,7 +142,9 @@ def _attributes(node: Stateful) -> list[tuple[str, Any]]:
 def _children(node: Any) -> list[tuple[Any, Any]]:
     if isinstance(node, Stateful):
         return _attributes(node)
-    if isinstance(node, Composite) and callable(node.parts):  # a Path has parts too
+    if callable(getattr(node, "parts", None)) and isinstance(
+        node, Composite
+    ):  # a Path has parts too
         return list(node.parts().items())
     if isinstance(node, keras.Layer):
         # A dropout seed is no weight, yet a run diverges without it. Metrics come and go

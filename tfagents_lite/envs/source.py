@@ -36,6 +36,7 @@ Made = gym.Env | VectorEnv | CompiledEnv
 EnvLike = str | EnvSpec | Made | Callable[..., Made]
 
 _LARGEST_EVALUATION_BATCH = 1024
+_GAMES_AT_ONCE = 8  # of Atari, in an evaluation
 _STEPS_BETWEEN_SLOW_SEEDS = 8_000  # a resume plays them again
 
 _log = logging.getLogger(__name__)
@@ -126,12 +127,23 @@ class EnvSource:
         return Helpers(envs, self._factory.for_pool(bool(envs.spaces.mask_dtype)))
 
     def evaluation_size(self, episodes: int) -> int:
-        """How many of these episodes are best played side by side."""
+        """How many of these episodes are best played side by side.
+
+        Unless `workers` asks for more, one of the user's plays them all: it may carry something
+        from each episode to the next, such as the day, which copies would all repeat.
+        """
         if self.eval_source:
             return self.eval_source.evaluation_size(episodes)
         if isinstance(self.first_env, CompiledEnv):
             return min(episodes, _LARGEST_EVALUATION_BATCH)
+        if self._is_emulated and not self.config.eval_env:
+            return min(episodes, _GAMES_AT_ONCE)
         return min(episodes, self.config.workers or 1) if self._evaluates_in_workers else 1
+
+    @property
+    def _is_emulated(self) -> bool:
+        config = self.config
+        return bool(self._factory.atari and not (config.render or config.in_other_processes))
 
     @property
     def _evaluates_in_workers(self) -> bool:
@@ -158,6 +170,11 @@ class EnvSource:
         envs: EnvBatch
         if isinstance(env, CompiledEnv):
             envs = source._compiled(env, count, 0, use_mask, trained)
+        elif count > 1 and source._is_emulated:
+            assert factory.atari
+            envs = source._host(
+                AtariPool(factory.atari, source.config, count), 0, use_mask, trained
+            )
         elif count > 1:
             workers = ProcessPool([factory.for_pool(use_mask)] * count, count)
             envs = self._host(workers, 0, use_mask, trained)
@@ -288,7 +305,7 @@ class EnvSource:
         factory, config = self._factory, self.config
         if isinstance(env, VectorEnv):
             return pool_of(env, use_mask)
-        if factory.atari and not (config.render or config.in_other_processes):
+        if factory.atari and self._is_emulated:
             return AtariPool(factory.atari, config, config.num_envs)
         if (config.num_envs > 1 or config.in_other_processes) and (lost := factory.left_behind()):
             raise InputError(

@@ -264,7 +264,15 @@ class NetworkBuilder:
             if not (name in categories or is_image(chosen[name])):
                 features = grids.channels_last(features, chosen[name], spaces.stack)
             design = cnn or cnn_for(chosen[name])
-            return convolve(features, design, self._seeds, self._layer_norm, self.layers.kind)
+            return convolve(
+                features,
+                design,
+                self._seeds,
+                self._layer_norm,
+                self.layers.kind,
+                bfloat16=bool(self._config.bfloat16),
+                rules=self._own.rules,
+            )
 
         plain = [convolved(name, x) for name, x in encoded.items() if name not in spaces.sets]
         if len(plain) == len(encoded):

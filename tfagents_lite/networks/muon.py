@@ -16,16 +16,31 @@ _FEWEST_OUTPUTS = 32  # a narrower kernel is most likely a network's last, which
 _WIDEST = 128  # a step's cost grows with the square of a kernel's shorter side
 
 
+def include(kernel: Any) -> None:
+    """Whatever its shape. This is for a picture's layers, whose gradients are dear anyway.
+
+    Blocks of a wide kernel, each orthogonalised alone, were a tenth quicker and learned far less.
+    """
+    kernel.suits_muon = True
+
+
 def suits(weight: Any) -> bool:
+    if getattr(weight, "suits_muon", False):
+        return True
     if weight.ndim != 2 or weight.dtype != "float32":
         return False
     return weight.shape[1] >= _FEWEST_OUTPUTS and min(weight.shape) <= _WIDEST
 
 
 def step(gradient: tf.Tensor, momentum: tf.Variable) -> tf.Tensor:
-    """Update `momentum`, and return what a learning rate of 1 would subtract from the kernel."""
+    """Update `momentum`, and return what a learning rate of 1 would subtract from the kernel.
+
+    A kernel counts as a matrix with a column for each output.
+    """
     nesterov = gradient + _MOMENTUM * momentum.assign(_MOMENTUM * momentum + gradient)
-    return _STEP_SIZE * math.sqrt(max(gradient.shape)) * orthogonalized(nesterov)
+    matrix = tf.reshape(nesterov, (-1, gradient.shape[-1]))
+    size = _STEP_SIZE * math.sqrt(max(matrix.shape))
+    return size * tf.reshape(orthogonalized(matrix), gradient.shape)
 
 
 def orthogonalized(matrix: tf.Tensor) -> tf.Tensor:

@@ -10,8 +10,11 @@ from gymnasium.spaces import Box
 from keras import layers
 
 from tfagents_lite.configs.pixels import GRID_CNNS
+from tfagents_lite.core.files import FORMAT_VERSION
 from tfagents_lite.core.kinds import frames_first, image_size
 from tfagents_lite.errors import InputError
+from tfagents_lite.networks import muon
+from tfagents_lite.networks.bfloat16 import MixedConv2D
 from tfagents_lite.networks.patches import PatchConv2D
 from tfagents_lite.networks.wide import WideDense
 
@@ -21,6 +24,7 @@ CNNS = {
     "two-layer": (((32, 8, 4), (64, 4, 2)), 512),
     "small": (((16, 6, 3), (32, 3, 2)), 256),
     "deep": (((16, 6, 3), (32, 3, 2), (64, 3, 2)), 256),
+    "wide": (((32, 6, 3), (64, 3, 2), (64, 3, 2)), 256),
     "grid": (((16, 3, 1),), 128),
     "board": (((64, 4, 1),), 128),
 }
@@ -89,30 +93,32 @@ def convolve(
     seeds: Iterator[int],
     layer_norm: bool = False,
     dense: type = layers.Dense,
+    *,
+    bfloat16: bool = False,
+    rules: int = FORMAT_VERSION,
 ) -> Any:
-    """Apply one of `CNNS`. An image that a kernel would not fit into is padded."""
-    convolutions, width = CNNS[name]
+    """Apply one of `CNNS`. An image that a kernel would not fit into is padded.
 
-    def initializer() -> keras.Initializer:
-        return keras.initializers.VarianceScaling(1.0, "fan_in", "uniform", next(seeds))
+    Of a picture's layers, only the dense one is normalised. With each place in the picture
+    normalised by itself, as in runs of format 2 and before, learning is far slower.
+    """
+    (convolutions, width), is_grid = CNNS[name], name in GRID_CNNS
+    convolution = PatchConv2D if is_grid else MixedConv2D if bfloat16 else layers.Conv2D
+    each_place = layer_norm and (is_grid or rules < 3)
 
-    def activated(features: Any) -> Any:
-        return layers.ReLU()(layers.LayerNormalization()(features)) if layer_norm else features
+    def applied(features: Any, normalized: bool, kind: type, *shape: Any, **more: Any) -> Any:
+        start = keras.initializers.VarianceScaling(1.0, "fan_in", "uniform", next(seeds))
+        activation = None if normalized else "relu"
+        layer = kind(*shape, activation=activation, kernel_initializer=start, **more)
+        features = layer(features)
+        if not is_grid:
+            muon.include(layer.kernel)
+        return layers.ReLU()(layers.LayerNormalization()(features)) if normalized else features
 
-    activation = None if layer_norm else "relu"
     for filters, kernel, stride in convolutions:
         padding = "valid" if min(pixels.shape[1:3]) >= kernel + stride else "same"
-        pixels = (PatchConv2D if name in GRID_CNNS else layers.Conv2D)(
-            filters,
-            kernel,
-            stride,
-            padding,
-            data_format="channels_last",
-            activation=activation,
-            kernel_initializer=initializer(),
-        )(pixels)
-        pixels = activated(pixels)
-    if dense is layers.Dense and name not in GRID_CNNS:
+        shape = (filters, kernel, stride, padding)
+        pixels = applied(pixels, each_place, convolution, *shape, data_format="channels_last")
+    if dense is layers.Dense and not is_grid:
         dense = WideDense
-    flat = layers.Flatten("channels_last")(pixels)
-    return activated(dense(width, activation, kernel_initializer=initializer())(flat))
+    return applied(layers.Flatten("channels_last")(pixels), layer_norm, dense, width)

@@ -1,6 +1,7 @@
 """Describe an agent, for config.json and for an exported policy."""
 
 import contextlib
+import functools
 import json
 import os
 import platform
@@ -35,15 +36,20 @@ def of_settings(config: Config, own: OwnModels) -> dict[str, Any]:
 
 
 def of_software() -> dict[str, Any]:
+    return {
+        "threads": tf.config.threading.get_intra_op_parallelism_threads(),
+        "onednn": os.environ.get("TF_ENABLE_ONEDNN_OPTS"),
+        "versions": dict(_versions()),
+    }
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
     versions = {"tfagents_lite": tfagents_lite.__version__, "python": platform.python_version()}
     for package in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
-    return {
-        "threads": tf.config.threading.get_intra_op_parallelism_threads(),
-        "onednn": os.environ.get("TF_ENABLE_ONEDNN_OPTS"),
-        "versions": versions,
-    }
+    return versions
 
 
 def of_environment(name: str | None, config: Config, spaces: Spaces) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfagents_lite.backend.tf_internals import is_tracing_for_xla
 from tfagents_lite.buffers.log import Log
 from tfagents_lite.configs import registry
 from tfagents_lite.configs.base import Config
@@ -208,8 +207,7 @@ class Run:
         return batch
 
     def update(self, batch: Any) -> Metrics:
-        is_mixed = bool(self.config.bfloat16) and is_tracing_for_xla()
-        with self.average.learning(), bfloat16.products(is_mixed):
+        with self.average.learning(), bfloat16.products(bool(self.config.bfloat16)):
             own = self.algorithm.learn(batch)
         metrics = self.report(own)
         self.algorithm.clock.updates.assign_add(1)

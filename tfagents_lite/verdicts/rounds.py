@@ -57,8 +57,8 @@ class Rounds:
 
     def _evaluate(self, contestant: Contestant | None) -> Evaluation:
         run, first = self._run, self._seed + self._episodes
-        in_workers = self._width > 1 and run.config.in_other_processes
-        if not (in_workers and getattr(contestant, "rule", None)):
+        on_host = self._width > 1 and run.config.env_backend != "compiled"
+        if not (on_host and getattr(contestant, "rule", None)):
             return run.evaluate(self._next, first, contestant)
         parts = []  # a rule plays one episode at a time, so its round takes many times as long
         for seed in range(first, first + self._next):

@@ -308,9 +308,8 @@ def test_what_is_no_board_game_is_refused():
         agent.act(env.last()[0], search=1.0, env=env)
 
 
-@pytest.mark.parametrize(
-    "env", [pytest.param(TICTACTOE, marks=pytest.mark.slow), "open_spiel:pig(winscore=8)"]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("env", [TICTACTOE, "open_spiel:pig(winscore=8)"])
 def test_resuming_is_exact_and_the_export_is_a_policy(env, tmp_path):
     if "spiel" in env:
         pytest.importorskip("pyspiel")

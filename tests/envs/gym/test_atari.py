@@ -178,3 +178,12 @@ def test_a_frameskip_that_is_asked_for_holds_on_a_noframeskip_id():
     env = game("PongNoFrameskip-v4", env_args={"frameskip": 1})
     _, info = env.reset(seed=0)
     assert env.step(0)[4]["episode_frame_number"] == info["episode_frame_number"] + 1
+
+
+def test_an_evaluation_plays_its_games_side_by_side_as_it_would_one_by_one():
+    agent = small("DQN", "ALE/Breakout-v5", **TINY)
+    together = agent.evaluate(3, seed=5)
+    alone = [agent.evaluate(1, seed=seed) for seed in (5, 6, 7)]
+    assert run_of(agent).env_set.side_by_side(3) == 3
+    assert together.lengths == tuple(each.lengths[0] for each in alone)
+    assert together.returns == tuple(each.returns[0] for each in alone)

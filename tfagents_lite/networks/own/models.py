@@ -17,7 +17,8 @@ class OwnModels(NamedTuple):
     """The Keras models that the user has given. `new_critic` makes more like `critic_network`.
 
     `rules` is the format version under which the run began. In version 1 a model never got raw
-    integers, and its last layer alone said how it ends. Its weights fit no other rules.
+    integers, and its last layer alone said how it ends. Before 3, `layer_norm` reached a
+    picture's convolutions. Its weights fit no other rules.
     """
 
     network: keras.Layer | None = None

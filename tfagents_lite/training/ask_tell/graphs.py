@@ -3,12 +3,13 @@
 A program that stayed running would be quicker, but it would lock the weights between calls.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite.backend.graphs import Program, repeat_while
+from tfagents_lite.backend.graphs import Program, in_order, repeat_while
 from tfagents_lite.configs.groups import critic_only_in
 from tfagents_lite.core.actions import parts_of
 from tfagents_lite.core.spaces import Observation
@@ -45,7 +46,11 @@ class AskTellGraphs:
         self._answers: dict[bool, Packet] = {}  # with a choice, and without
         self._foresees = not run.config.SINGLE_DECISIONS
         self._ask, self._tell = (Program(x, [spec], xla=xla) for x in (self._asked, self._told))
-        if self._foresees:
+        self._update: Callable[..., list[tf.Tensor]]
+        if self._foresees and run.algorithm.spaces.pictures:  # a `Program`'s loops lack oneDNN
+            traceable = tf.function(self._updated, [spec], autograph=False)
+            self._update = in_order(traceable.get_concrete_function())
+        elif self._foresees:
             self._update = Program(self._updated, [spec], xla=xla)
 
     def ask(self) -> Choice:
@@ -57,11 +62,11 @@ class AskTellGraphs:
     def update(self) -> Outcome:
         return self._outcome(self._update)
 
-    def _outcome(self, program: Program) -> Outcome:
+    def _outcome(self, program: Callable[..., Any]) -> Outcome:
         due, step, finite, *choice = self._answered(program, self._foresees)
         return Outcome(bool(due), int(step), bool(finite), choice or None)
 
-    def _answered(self, program: Program, chooses: bool) -> list[np.ndarray]:
+    def _answered(self, program: Callable[..., Any], chooses: bool) -> list[np.ndarray]:
         answer = self._answers[chooses]
         answer.bytes[:] = program(self.exchange.packet.bytes)[0].numpy()
         return [array.copy() for array in answer.arrays]
