@@ -82,7 +82,7 @@ def ours(kind: str, folder: Path) -> dict[str, float]:
     made = {"env_args": {"kind": kind}}
     agent = tfl.PPO(ENV, **SETTINGS | made | sets)
     game = tfl.PPO(TwoShown, **SETTINGS | made | sets)
-    log = tfl.record(env, lambda seen: 0, episodes=20, **({"max_items": 12} if sets else {}))
+    log = tfl.record(env, lambda seen: 0, episodes=20, **sets)
     clone = tfl.Clone(demos=log, **CLONING | sets)
     steps = 512 if kind == "image" else 8_192
     env.reset()
