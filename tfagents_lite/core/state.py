@@ -142,9 +142,8 @@ def _attributes(node: Stateful) -> list[tuple[str, Any]]:
 def _children(node: Any) -> list[tuple[Any, Any]]:
     if isinstance(node, Stateful):
         return _attributes(node)
-    if callable(getattr(node, "parts", None)) and isinstance(
-        node, Composite
-    ):  # a Path has parts too
+    has_parts = callable(getattr(node, "parts", None))  # a Path's are no method
+    if has_parts and isinstance(node, Composite):
         return list(node.parts().items())
     if isinstance(node, keras.Layer):
         # A dropout seed is no weight, yet a run diverges without it. Metrics come and go

@@ -136,14 +136,15 @@ class EnvSource:
             return self.eval_source.evaluation_size(episodes)
         if isinstance(self.first_env, CompiledEnv):
             return min(episodes, _LARGEST_EVALUATION_BATCH)
-        if self._is_emulated and not self.config.eval_env:
+        if self._emulated and not self.config.eval_env:
             return min(episodes, _GAMES_AT_ONCE)
         return min(episodes, self.config.workers or 1) if self._evaluates_in_workers else 1
 
     @property
-    def _is_emulated(self) -> bool:
+    def _emulated(self) -> EnvSpec | None:
+        """The Atari game, if an `AtariPool` may play it."""
         config = self.config
-        return bool(self._factory.atari and not (config.render or config.in_other_processes))
+        return None if config.render or config.in_other_processes else self._factory.atari
 
     @property
     def _evaluates_in_workers(self) -> bool:
@@ -170,11 +171,8 @@ class EnvSource:
         envs: EnvBatch
         if isinstance(env, CompiledEnv):
             envs = source._compiled(env, count, 0, use_mask, trained)
-        elif count > 1 and source._is_emulated:
-            assert factory.atari
-            envs = source._host(
-                AtariPool(factory.atari, source.config, count), 0, use_mask, trained
-            )
+        elif count > 1 and (game := source._emulated):
+            envs = source._host(AtariPool(game, source.config, count), 0, use_mask, trained)
         elif count > 1:
             workers = ProcessPool([factory.for_pool(use_mask)] * count, count)
             envs = self._host(workers, 0, use_mask, trained)
@@ -305,8 +303,8 @@ class EnvSource:
         factory, config = self._factory, self.config
         if isinstance(env, VectorEnv):
             return pool_of(env, use_mask)
-        if factory.atari and self._is_emulated:
-            return AtariPool(factory.atari, config, config.num_envs)
+        if game := self._emulated:
+            return AtariPool(game, config, config.num_envs)
         if (config.num_envs > 1 or config.in_other_processes) and (lost := factory.left_behind()):
             raise InputError(
                 f"Copies of the environment would differ from it, since {', '.join(lost)} cannot "

@@ -17,10 +17,7 @@ _WIDEST = 128  # a step's cost grows with the square of a kernel's shorter side
 
 
 def include(kernel: Any) -> None:
-    """Whatever its shape. This is for a picture's layers, whose gradients are dear anyway.
-
-    Blocks of a wide kernel, each orthogonalised alone, were a tenth quicker and learned far less.
-    """
+    """Whatever its shape. This is for a picture's layers, whose gradients are dear anyway."""
     kernel.suits_muon = True
 
 
