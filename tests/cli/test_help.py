@@ -5,8 +5,8 @@ import pytest
 
 from tfagents_lite.cli.flags import Parser
 from tfagents_lite.configs import registry
-from tfagents_lite.configs.algorithms import DQNConfig
 from tfagents_lite.configs.help_groups import grouped
+from tfagents_lite.configs.q_learning import DQNConfig
 from tfagents_lite.configs.settings import setting, settings_of
 
 

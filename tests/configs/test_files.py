@@ -1,9 +1,9 @@
 import pytest
 
 from tfagents_lite import InputError
-from tfagents_lite.configs.algorithms import DQNConfig
 from tfagents_lite.configs.base import Config
 from tfagents_lite.configs.files import read_config_file
+from tfagents_lite.configs.q_learning import DQNConfig
 
 CLEAN = "steps = 100000\nlearning_rate = 0.001\n"
 

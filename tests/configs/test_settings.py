@@ -3,7 +3,7 @@ import pytest
 
 from tfagents_lite import InputError
 from tfagents_lite.configs import presets, registry
-from tfagents_lite.configs.algorithms import DQNConfig
+from tfagents_lite.configs.q_learning import DQNConfig
 from tfagents_lite.configs.settings import read_settings
 
 

@@ -11,7 +11,7 @@ from tfagents_lite.agents.q_learning import QLearning
 from tfagents_lite.buffers.feeds import ReplayFeed
 from tfagents_lite.buffers.prioritized import PrioritizedReplayBuffer
 from tfagents_lite.buffers.sequences import LAST_ROW, SequenceFeed
-from tfagents_lite.configs.algorithms import DQNConfig
+from tfagents_lite.configs.q_learning import DQNConfig
 from tfagents_lite.configs.signatures import takes
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.core.state import stored_as

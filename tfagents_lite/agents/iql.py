@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfagents_lite.agents.agent import Agent
-from tfagents_lite.configs.algorithms import IQLConfig
+from tfagents_lite.configs.iql import IQLConfig
 from tfagents_lite.configs.signatures import takes
 from tfagents_lite.core.tensors import total
 from tfagents_lite.core.transition import Batch

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfagents_lite.agents.policy_gradient import Metrics, WithCritic
 from tfagents_lite.buffers.feeds import TrajectoryFeed
 from tfagents_lite.buffers.minibatches import over_minibatches, shuffled_minibatches
-from tfagents_lite.configs.algorithms import PPOConfig
+from tfagents_lite.configs.policy_gradients import PPOConfig
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.core.state import stored_as
 from tfagents_lite.core.tensors import merge_time

@@ -9,7 +9,7 @@ from tfagents_lite.agents.agent import Agent
 from tfagents_lite.agents.q_learning import QLearning
 from tfagents_lite.buffers.feeds import TrajectoryFeed
 from tfagents_lite.buffers.minibatches import over_minibatches, shuffled_minibatches
-from tfagents_lite.configs.algorithms import PQNConfig
+from tfagents_lite.configs.q_learning import PQNConfig
 from tfagents_lite.configs.signatures import takes
 from tfagents_lite.core.tensors import merge_time
 from tfagents_lite.core.transition import Trajectories

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tfagents_lite.agents.policy_gradient import Metrics, PolicyGradient, WithCritic
 from tfagents_lite.buffers.feeds import TrajectoryFeed
-from tfagents_lite.configs.algorithms import ActorCriticConfig, ReinforceConfig
+from tfagents_lite.configs.policy_gradients import ActorCriticConfig, ReinforceConfig
 from tfagents_lite.core.tensors import merge_time
 from tfagents_lite.core.transition import Trajectories
 from tfagents_lite.losses.policies import policy_gradient, standardized, weighted_mean

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from tfagents_lite.agents.agent import Agent
 from tfagents_lite.agents.twin_critics import TwinCritics
-from tfagents_lite.configs.algorithms import SACConfig
 from tfagents_lite.configs.signatures import takes
+from tfagents_lite.configs.twin_critics import SACConfig
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.core.state import stored_as
 from tfagents_lite.core.transition import Batch, Transition

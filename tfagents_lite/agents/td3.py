@@ -6,8 +6,8 @@ import tensorflow as tf
 
 from tfagents_lite.agents.agent import Agent
 from tfagents_lite.agents.twin_critics import TwinCritics
-from tfagents_lite.configs.algorithms import TD3Config
 from tfagents_lite.configs.signatures import takes
+from tfagents_lite.configs.twin_critics import TD3Config
 from tfagents_lite.core.spaces import Observation
 from tfagents_lite.core.transition import Batch, Transition
 from tfagents_lite.networks.builder import NetworkBuilder

@@ -11,7 +11,7 @@ from gymnasium.spaces import Box
 
 from tfagents_lite.buffers.feeds import ReplayFeed
 from tfagents_lite.buffers.sequences import LAST_ROW, SequenceFeed
-from tfagents_lite.configs.algorithms import TwinCriticConfig
+from tfagents_lite.configs.twin_critics import TwinCriticConfig
 from tfagents_lite.core.actions import require_bounded
 from tfagents_lite.core.spaces import GLOBAL_STATE, STATE, Observation
 from tfagents_lite.core.state import stored_as

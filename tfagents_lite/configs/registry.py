@@ -10,18 +10,18 @@ from tfagents_lite.errors import InputError, suggest
 
 DEFAULT_AGENT = "dqn"
 _PACKAGE = __name__.partition(".")[0]
-_STANDARD, _TUNING = "configs.algorithms", "applications.finetuning"
+_TUNING = "applications.finetuning"
 # The class of each agent, and the module with its config, which needs no TensorFlow
 AGENTS = {
-    "dqn": ("agents.dqn:DQN", _STANDARD),
-    "pqn": ("agents.pqn:PQN", _STANDARD),
-    "sac": ("agents.sac:SAC", _STANDARD),
-    "td3": ("agents.td3:TD3", _STANDARD),
+    "dqn": ("agents.dqn:DQN", "configs.q_learning"),
+    "pqn": ("agents.pqn:PQN", "configs.q_learning"),
+    "sac": ("agents.sac:SAC", "configs.twin_critics"),
+    "td3": ("agents.td3:TD3", "configs.twin_critics"),
     "ppo": (f"{_TUNING}.agents:PPO", f"{_TUNING}.config"),
     "reinforce": (f"{_TUNING}.agents:Reinforce", f"{_TUNING}.config"),
     "actor-critic": (f"{_TUNING}.agents:ActorCritic", f"{_TUNING}.config"),
     "klent": ("agents.klent:KLENT", "configs.boards"),
-    "iql": ("agents.iql:IQL", _STANDARD),
+    "iql": ("agents.iql:IQL", "configs.iql"),
     "bandit": ("agents.bandit:Bandit", "configs.bandit"),
     "clone": ("agents.cloning.clone:Clone", "configs.actors"),
     "planner-td3": ("applications.energy.agent:PlannerTD3", "applications.energy.config"),

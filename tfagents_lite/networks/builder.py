@@ -1,11 +1,9 @@
 """Build an agent's networks from its settings, and around the user's own Keras models."""
 
-import contextlib
 import functools
 import itertools
-import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import keras
 from keras import layers
@@ -16,23 +14,16 @@ from tfagents_lite.configs.pixels import GRID_CNNS
 from tfagents_lite.core import seeds
 from tfagents_lite.core.kinds import is_image
 from tfagents_lite.core.spaces import Spaces
-from tfagents_lite.errors import InputError, first_line
+from tfagents_lite.errors import InputError
 from tfagents_lite.networks import boards, grids, picks, sets
 from tfagents_lite.networks.encoder import ObservationEncoder
 from tfagents_lite.networks.mlp import DenseLayers
-from tfagents_lite.networks.own import defaults, ending, inputs, models
+from tfagents_lite.networks.own import inputs
+from tfagents_lite.networks.own.calling import ModelCaller, Observed
 from tfagents_lite.networks.own.inputs import joined
 from tfagents_lite.networks.own.models import OwnModels
 from tfagents_lite.networks.pixels import cnn_for, convolve
 from tfagents_lite.networks.recurrent import convolve_context, gru_step
-
-
-class _Observed(NamedTuple):
-    """A network's symbolic inputs, and what the torso makes of them if there is one."""
-
-    inputs: list[Any]
-    torso: Any
-    more: tuple[Any, ...] = ()  # the last of the inputs, which are no part of the encoder's output
 
 
 class NetworkBuilder:
@@ -45,27 +36,24 @@ class NetworkBuilder:
     def __init__(self, spaces: Spaces, config: Config, own: OwnModels):
         self._spaces, self._config, self._own = spaces, config, own
         self._seeds = (seeds.derive(config.seed, "weights", n) for n in itertools.count())
-        self._own_seeds = (seeds.derive(config.seed, "own", n) for n in itertools.count())
-        self._unused = {n for n in ("torso", "critic_network") if getattr(own, n) is not None}
         self._layer_norm = config.layer_norm
         self.layers = DenseLayers(config, self._seeds, self._layer_norm)
         self._dense = self.layers.dense
+        self._caller = ModelCaller(spaces, own, self.layers, self._seeds, config.seed)
 
     def __enter__(self) -> "NetworkBuilder":
-        self._context, own = contextlib.ExitStack(), self._own
+        own = self._own
         given = [model for model in own[:3] if model is not None]
         raw = own.rules > 1 and any(map(inputs.may_take_raw, given))
         if raw and self._spaces.stack > 1:
             raise InputError("frame_stack gives encoded floats, and your model takes integers.")
-        self._users_defaults = self._context.enter_context(defaults.under(defaults.Defaults()))
+        self._caller.open()
         kind = inputs.EncoderWithRaw if raw else ObservationEncoder
         self.encoder = kind.of(self._spaces, self._config)
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        self._context.close()
-        for name in sorted(self._unused) if failure is None else ():
-            raise InputError(f"This agent has no use for {name}. Drop it.")
+        self._caller.close(failed=failure is not None)
 
     def actor(self, size: int, output_gain: float = 1.0, more: Sequence[int] = ()) -> keras.Model:
         """The network that chooses actions: the user's if there is one, with `size` outputs.
@@ -79,8 +67,8 @@ class NetworkBuilder:
         elif network is None:
             outputs = self._dense(self._hidden(observed), size, gain=output_gain)
         else:
-            given = (self._whole(network, observed),)
-            outputs = self._completed("network", network, given, size, output_gain)
+            given = (self._caller.whole(network, observed),)
+            outputs = self._caller.completed("network", network, given, size, output_gain)
         return keras.Model(observed.inputs, outputs, name="actor")
 
     def on_board(self, runs: int, depth: int) -> keras.Model | None:
@@ -180,7 +168,7 @@ class NetworkBuilder:
         if self._own.network is None:
             return None
         given = keras.Input((size,))
-        features = joined([self._call("network", self._own.network, (given,))])
+        features = joined([self._caller.call("network", self._own.network, (given,))])
         return keras.Model(given, self._dense(features, size, gain=0.0))
 
     # Our own layers
@@ -200,7 +188,7 @@ class NetworkBuilder:
         centred = advantages - keras.ops.mean(advantages, axis=1, keepdims=True)
         return layers.Reshape((-1,))(self._dense(features, each)[:, None] + centred)
 
-    def _picking(self, observed: _Observed, size: int, gain: float) -> Any:
+    def _picking(self, observed: Observed, size: int, gain: float) -> Any:
         spaces, encoded = self._spaces, self._named(observed.inputs)
         assert spaces.picks
         others = self._convolved({n: x for n, x in encoded.items() if n not in spaces.sets})
@@ -227,14 +215,14 @@ class NetworkBuilder:
             features = layers.Dropout(config.context_dropout, seed=next(self._seeds))(features)
         return keras.Model(given, self._dense(features, config.recurrent_units), name="context")
 
-    def _hidden(self, observed: _Observed, *others: Any, critic: bool = False) -> Any:
+    def _hidden(self, observed: Observed, *others: Any, critic: bool = False) -> Any:
         """Images pass through a CNN. Hidden layers follow, unless there is nothing but those."""
         parts = self._parts(observed)
         only_images = observed.torso is None and len(self._for_cnn()) == len(parts)
         features = joined([*parts, *(self.layers.emphasized(x, parts) for x in others)])
         return features if only_images and not others else self.layers.hidden(features, critic)
 
-    def _parts(self, observed: _Observed) -> list[Any]:
+    def _parts(self, observed: Observed) -> list[Any]:
         if observed.torso is not None:
             return [observed.torso, *observed.more]
         return [*self._convolved(self._named(observed.inputs)), *observed.more]
@@ -281,104 +269,21 @@ class NetworkBuilder:
 
     # The user's
 
-    def _observed(self, more: Sequence[int] = ()) -> _Observed:
+    def _observed(self, more: Sequence[int] = ()) -> Observed:
         encoded, torso = self._inputs(), self._own.torso
         if torso is not None:
-            torso = self._call("torso", torso, (self._whole(torso, _Observed(encoded, None)),))
+            given = (self._caller.whole(torso, Observed(encoded, None)),)
+            torso = self._caller.call("torso", torso, given)
         vectors = tuple(keras.Input((width,)) for width in more)
-        return _Observed([*encoded, *vectors], torso, vectors)
+        return Observed([*encoded, *vectors], torso, vectors)
 
-    def _network(self, observed: _Observed) -> Any:
-        given = (self._whole(self._own.network, observed),)
-        return joined([self._call("network", self._own.network, given)])
+    def _network(self, observed: Observed) -> Any:
+        given = (self._caller.whole(self._own.network, observed),)
+        return joined([self._caller.call("network", self._own.network, given)])
 
-    def _value(self, observed: _Observed, other: Any = None, size: int = 1) -> Any:
+    def _value(self, observed: Observed, other: Any = None, size: int = 1) -> Any:
         """One critic's, [B, size]. `other` is an action or a recurrent state."""
-        others = [] if other is None else [other]
         if self._own.critic_network is None:
+            others = [] if other is None else [other]
             return self._dense(self._hidden(observed, *others, critic=True), size)
-        model = self._new_critic()
-        if other is None:
-            forms = [(self._whole(model, observed),)]
-        else:
-            forms = inputs.pairings(model, lambda x: self._part(model, x, observed), other)
-        for given in forms[:-1]:
-            with contextlib.suppress(InputError), warnings.catch_warnings(action="ignore"):
-                return self._completed("critic_network", model, given, size)
-            model = self._new_critic()  # the last may be half built
-        return self._completed("critic_network", model, forms[-1], size)
-
-    def _new_critic(self) -> keras.Layer:
-        example, make = self._own.critic_network, self._own.new_critic
-        with self._as_the_user():
-            model = make() if make else models.cloned(example)
-        if model is example:
-            raise InputError("critic_network must return a new model each time that it is called.")
-        model.name = f"{model.name}_{next(self._own_seeds)}"  # a model's layers need distinct ones
-        return model
-
-    def _whole(self, model: keras.Layer, observed: _Observed) -> Any:
-        declared = inputs.declared_by(model)
-        one = declared is not None and inputs.takes_one(model)
-        return self._part(model, declared[0] if one else declared, observed)
-
-    def _part(self, model: keras.Layer, declared: Any, observed: _Observed) -> Any:
-        if observed.torso is not None:
-            return observed.torso
-        return inputs.observation_for(model, declared, observed.inputs, self._spaces)
-
-    def _completed(
-        self, role: str, model: keras.Layer, given: tuple[Any, ...], size: int, gain: float = 1.0
-    ) -> Any:
-        outputs = self._call(role, model, given)
-        if None in outputs.shape[1:]:
-            return self._of_each_item(outputs, size // self._spaces.choices[0], gain)
-        features = joined([outputs])
-        if features.shape[-1] != size or self.layers.kind is not layers.Dense:  # noise needs ours
-            complete = False
-        elif self._own.rules == 1:
-            complete = ending.declares_linear(model)
-        elif ending.gives_probabilities(model, given):
-            raise InputError(
-                f"{role} must give logits or values, not probabilities. Drop its softmax."
-            )
-        else:
-            complete = ending.ends_linear(model, given)
-        return features if complete else self._dense(features, size, gain=gain)
-
-    def _of_each_item(self, outputs: Any, each: int, gain: float) -> Any:
-        """From the user's score [B, N] or features [B, N, W] of each item that may be picked."""
-        rows = outputs[:, :, None] if outputs.ndim == 2 else outputs
-        complete = rows.shape[2] == each and self.layers.kind is layers.Dense
-        return picks.Unrolled()(rows if complete else self._dense(rows, each, gain=gain))
-
-    def _call(self, role: str, model: keras.Layer, given: tuple[Any, ...]) -> Any:
-        self._context.enter_context(models.thawed(model))
-        models.seed_initializers(model, self._seeds)
-        try:
-            with self._as_the_user():
-                outputs = model(*given)
-        except (ValueError, TypeError, RuntimeError, IndexError, AttributeError) as error:
-            shapes = " and ".join(str(x.shape) for x in keras.tree.flatten(given))
-            raise InputError(
-                f"{role} must take encoded inputs of shape {shapes}: {first_line(error)}."
-            ) from error
-        if not isinstance(outputs, keras.KerasTensor):
-            raise InputError(f"{role} must return one tensor, got a {type(outputs).__name__}.")
-        picks = role == "network" and self._spaces.picks and not self._spaces.nests_actions
-        if None in outputs.shape[1:] and not picks:
-            raise InputError(
-                f"{role} must give a fixed number of outputs, got shape {outputs.shape}. Pool "
-                "over a set's items, whose number varies."
-            )
-        models.place_variables(model)
-        models.seed_dropout(model, self._seeds)
-        if role == "critic_network" and not self._own.new_critic:
-            models.copy_frozen(self._own.critic_network, model)
-        self._unused.discard(role)
-        return outputs
-
-    @contextlib.contextmanager
-    def _as_the_user(self) -> Iterator[None]:
-        with defaults.under(self._users_defaults), models.seeded(next(self._own_seeds)):
-            yield
+        return self._caller.critic(observed, other, size)

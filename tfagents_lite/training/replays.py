@@ -9,7 +9,7 @@ from tfagents_lite.backend import ffi
 from tfagents_lite.backend.tf_internals import is_tracing_for_xla
 from tfagents_lite.buffers.hindsight import HindsightFeed
 from tfagents_lite.buffers.log import Log, LogFeed, MixedFeed
-from tfagents_lite.configs.algorithms import OffPolicyConfig
+from tfagents_lite.configs.off_policy import OffPolicyConfig
 from tfagents_lite.configs.offline import OfflineConfig, learns_from_log
 from tfagents_lite.data.holdout import split
 from tfagents_lite.data.units import transitions_of

@@ -7,8 +7,8 @@ import pytest
 import tfagents_lite as tfl
 from tests.support import assert_same_arrays, learned_state, python, run_python_blocks, small
 from tfagents_lite.configs import presets
-from tfagents_lite.configs.algorithms import DQNConfig
 from tfagents_lite.configs.base import Config
+from tfagents_lite.configs.q_learning import DQNConfig
 from tfagents_lite.envs import lookup, making, source
 from tfagents_lite.training.run import run_of
 

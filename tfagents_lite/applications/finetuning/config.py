@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tfagents_lite.configs import algorithms
+from tfagents_lite.configs import policy_gradients
 from tfagents_lite.configs.actors import ActorConfig, CriticSettings
 from tfagents_lite.configs.settings import setting
 from tfagents_lite.errors import InputError
@@ -49,15 +49,15 @@ class FineTuningConfig(ActorConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PPOConfig(algorithms.PPOConfig, FineTuningConfig):
+class PPOConfig(policy_gradients.PPOConfig, FineTuningConfig):
     CRITIC_SHAPE = (*CriticSettings.CRITIC_SHAPE, "relative_reward")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReinforceConfig(algorithms.ReinforceConfig, FineTuningConfig):
+class ReinforceConfig(policy_gradients.ReinforceConfig, FineTuningConfig):
     pass
 
 
 @dataclass(frozen=True, kw_only=True)
-class ActorCriticConfig(algorithms.ActorCriticConfig, FineTuningConfig):
+class ActorCriticConfig(policy_gradients.ActorCriticConfig, FineTuningConfig):
     CRITIC_SHAPE = (*CriticSettings.CRITIC_SHAPE, "relative_reward")

@@ -22,7 +22,6 @@ from tfagents_lite.envs.boundary.faults import locating
 from tfagents_lite.envs.boundary.observations import find_mask, spaces_of
 from tfagents_lite.envs.boundary.steps import Start, read_step
 from tfagents_lite.envs.env_report import STORED_AS, report_of
-from tfagents_lite.envs.gym.atari import AtariPool
 from tfagents_lite.envs.gym.attributes import ATTRIBUTES, Attributes, attributes_in
 from tfagents_lite.envs.gym.bridge import Bridge
 from tfagents_lite.envs.gym.episodes import OpenEpisode, as_arrays, to_play_again
@@ -244,7 +243,7 @@ class HostBatch(Bridge):
         actions, size = self._actions.each(self._actions.read(played)), len(played) // self.num_envs
         ending, read, start = {}, self._reached.read, time.perf_counter()
         chosen = dict(enumerate(actions))
-        if scoring and isinstance(self._pool, AtariPool):  # only the first games count
+        if scoring and self._pool.resets_singly:  # only first episodes count, so the others rest
             chosen = {i: x for i, x in chosen.items() if self._open[i] is self._first[i]}
         steps = self._pool.step(chosen)
         self._timed_seconds += time.perf_counter() - start

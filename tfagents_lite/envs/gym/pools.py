@@ -22,7 +22,7 @@ class Pool(Protocol):
     observation_space: gym.Space
     action_space: gym.Space
     max_episode_steps: int | None
-    resets_singly: bool  # whether one environment can be reset with a seed while others go on
+    resets_singly: bool  # whether one environment can be seeded, or rest, while others go on
 
     def reset(self, seeds: Seeds) -> dict[int, Start]:
         """Reset the environments named: all of them, unless `resets_singly`."""
