@@ -1,4 +1,4 @@
-"""What a preset reaches within so many minutes of one core: goals, MinAtar and Atari.
+"""What a preset reaches within so many minutes: goals, MinAtar and Atari.
 
     python benchmarks/timed.py [ROW ...] [--seeds S ...]
     python benchmarks/timed.py --report
@@ -24,6 +24,7 @@ class Row(NamedTuple):
     seeds: int = 1
     episodes: int = 30
     figure: str = "mean_return"
+    cores: int = 1
 
 
 def with_and_without_hindsight(name: str, env: str, minutes: int) -> dict[str, Row]:
@@ -44,10 +45,10 @@ ROWS = {
     **with_and_without_hindsight("push", "FetchPush-v4", 18),
     **{f"minatar-{g}": Row(f"pqn --env MinAtar/{g}-v1 --steps 4e6", 10, 3) for g in MINATAR},
     "atari-Breakout": Row("--env ALE/Breakout-v5", 30, 2),
-    "atari-Pong": Row("--env ALE/Pong-v5", 20, 2),
+    "atari-Pong": Row("--env ALE/Pong-v5", 30, 2, cores=2),
     # No preset was tuned on these two.
-    "atari-Boxing": Row("--env ALE/Boxing-v5", 20),
-    "atari-Qbert": Row("--env ALE/Qbert-v5", 20),
+    "atari-Boxing": Row("--env ALE/Boxing-v5", 30),
+    "atari-Qbert": Row("--env ALE/Qbert-v5", 30),
     "dqn-Pong": Row("dqn --env ALE/Pong-v5 --steps 1.5e6", 60, 2),
     "dqn-Breakout": Row("dqn --env ALE/Breakout-v5 --steps 1.5e6", 60, 2),
     "dqn-Boxing": Row("dqn --env ALE/Boxing-v5 --steps 1e6", 60),
@@ -77,7 +78,8 @@ def main() -> None:
     for seed, (name, row) in () if arguments.report else runs:
         wanted = name.startswith(tuple(arguments.rows)) and seed < row.seeds
         if wanted and RESULTS.lacks(name, seed):
-            run = train_and_play(f"{row.flags} --minutes {row.minutes}", seed, row.episodes)
+            flags = f"{row.flags} --minutes {row.minutes}"
+            run = train_and_play(flags, seed, row.episodes, row.cores)
             RESULTS.add([(name, seed, run["minutes"], run["steps"], run[row.figure])])
     report()
 
