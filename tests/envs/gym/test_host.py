@@ -169,3 +169,28 @@ def test_a_misspelt_parameter_is_refused_in_an_async_vector_env():
     envs.set_parameter("length", 1)
     assert play(envs, 1) == [[(0, 1, True, False)]]
     envs.close()
+
+
+class NothingLeft(Counting):
+    """No action is legal once its episode has ended, as in most games."""
+
+    def reset(self, **arguments):
+        return super().reset(**arguments)[0], {"action_mask": np.int8([1, 1])}
+
+    def step(self, action):
+        *result, _ = super().step(action)
+        return *result, {"action_mask": np.int8([self.count < self.length] * 2)}
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_scored_env_rests_at_the_start_of_its_next_episode(workers):
+    makers = [functools.partial(NothingLeft, length) for length in (2, 5)]
+    pool = ProcessPool(makers, workers) if workers else LocalPool([make() for make in makers])
+    envs, seen = HostBatch(pool, 0, Config(), True), []
+    for step in range(1, 6):
+        envs.step(tf.zeros(2, tf.int64), tf.constant(step), scoring=True)
+        envs.raise_fault("in the test")
+        seen.append(envs.observation()["observation"].numpy()[:, 0].tolist())
+    assert seen == [[1, 1], [0, 2], [0, 3], [0, 4], [0, 0]]
+    assert [episode.length for episode in envs.take_episodes()] == [2, 5]
+    envs.close()

@@ -282,8 +282,9 @@ class HostBatch(Bridge):
         self._ended[()] = len(self._finished)
         self._reached.check()
 
+        moved = slice(None) if len(steps) == self.num_envs else list(steps)
         for current, reached in zip(self._current.arrays, self._reached.arrays, strict=True):
-            current[:] = reached
+            current[moved] = reached[moved]
         self._idle.clear()
         if ending:
             for i, episode in ending.items():
