@@ -48,7 +48,7 @@ ROWS = {
     "atari-Pong": Row("--env ALE/Pong-v5", 30, 2, cores=2),
     # No preset was tuned on these two.
     "atari-Boxing": Row("--env ALE/Boxing-v5", 30),
-    "atari-Qbert": Row("--env ALE/Qbert-v5", 30),
+    "atari-Qbert": Row("--env ALE/Qbert-v5", 30, cores=2),
     "dqn-Pong": Row("dqn --env ALE/Pong-v5 --steps 1.5e6", 60, 2),
     "dqn-Breakout": Row("dqn --env ALE/Breakout-v5 --steps 1.5e6", 60, 2),
     "dqn-Boxing": Row("dqn --env ALE/Boxing-v5 --steps 1e6", 60),
