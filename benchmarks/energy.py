@@ -28,7 +28,12 @@ FROZEN = {"gradient_steps": 0}
 RUNS = {
     **{f"seed-{seed}": {"seed": seed} for seed in range(3)},
     "frozen": FROZEN,
-    **UNTUNED,
+    **{
+        f"{name}-seed-{seed}": each | {"seed": seed}
+        for name, each in UNTUNED.items()
+        for seed in range(3)
+    },
+    **{f"{name}-zeta": each | {"learn_forecasts": False} for name, each in UNTUNED.items()},
     **{f"{name}-frozen": each | FROZEN for name, each in UNTUNED.items()},
     "unlimited-starts": FROZEN | {"max_starts": None},
     "no-staging": {"staging": False},

@@ -11,7 +11,7 @@ import tensorflow as tf
 from gymnasium.spaces import Box
 
 from tfagents_lite.agents.agent import Agent
-from tfagents_lite.applications.energy import critics, plots, rollouts
+from tfagents_lite.applications.energy import correction, critics, plots, rollouts
 from tfagents_lite.applications.energy.config import PlannerTD3Config
 from tfagents_lite.applications.energy.forecast import HORIZON
 from tfagents_lite.applications.energy.identification import Identifier
@@ -41,6 +41,7 @@ class PlannerTD3(Agent):
 
     Every `meta_episode_days`, one critic is fitted on the latest days and the other on random
     ones. Then zeta climbs dQ/da * da/dzeta, and all targets move towards what was learned.
+    A small network also learns what the forecasts miss.
 
     A `network` takes the forecast of the net load, and learns to shift the virtual prices.
     """
@@ -64,7 +65,10 @@ class PlannerTD3(Agent):
     def build(self, networks: NetworkBuilder) -> None:
         config = self.config
         shift = networks.correction(HORIZON)
-        self.policy = policy = PlannerPolicy(self.encoder, config, shift)
+        corrector = correction.network(networks.layers) if config.learn_forecasts else None
+        self.policy = policy = PlannerPolicy(self.encoder, config, shift, corrector)
+        series = 4 * policy.plant.bounds.shape[1]
+        self.teacher = None if corrector is None else correction.Teacher(corrector, series)
         self.target_shift = None if shift is None else TargetNetwork(shift)
         self.optimizer = self.make_optimizer(policy.network.trainable_variables)
         self.target_zeta = policy.network.zeta.map(lambda part: tf.Variable(part, trainable=False))
@@ -107,7 +111,7 @@ class PlannerTD3(Agent):
         self._experiment = tf.Variable(np.full_like(bounds, np.nan), trainable=False)
         self._ended = tf.Variable(False, trainable=False)
         self._hour = Program(self._run_hour, 0, xla=False)
-        rows, outputs = self.config.batch_size, self._hour.outputs[:-2]
+        rows, outputs = self.config.batch_size, self._hour.outputs[:-3]
 
         def traced(function: Any, rows: int, with_plan: bool = False) -> Any:
             *fields, plan = (tf.TensorSpec((rows, *x.shape[1:]), x.dtype) for x in outputs)
@@ -130,9 +134,11 @@ class PlannerTD3(Agent):
             if self.identifier and step < warmup:
                 seen = {name: x.numpy()[0] for name, x in envs.observation().items()}
                 self._experiment.assign(self.identifier.step(seen))
-            *outlook, plan, hours, ended = (x.numpy() for x in self._hour())
+            *outlook, plan, situations, hours, ended = (x.numpy() for x in self._hour())
             if not envs.healthy:
                 break
+            if self.teacher:
+                self.teacher.add(situations[0])
             if hours > warmup:
                 self.feed.add(Outlook(*outlook), plan)
                 if (hours - warmup) % (24 * config.meta_episode_days) == 1:
@@ -147,14 +153,15 @@ class PlannerTD3(Agent):
         return {"failed_solves": int(self.failed_solves)}
 
     def use_snapshot(self, hour: int) -> None:
-        """Restore zeta and the critics to what they were at one of `snapshots.hours`."""
+        """Restore all that is learned to what it was at one of `snapshots.hours`."""
         for variable, value in zip(self._learned(), self.snapshots.at(hour), strict=True):
             variable.assign(value)
 
     def _learned(self) -> list[tf.Variable]:
         planner = self.policy.network
-        shift = [] if planner.shift is None else [v.value for v in planner.shift.variables]
-        return [*planner.zeta.learned, self.critics.alphas, *shift]
+        models = (model for model in (planner.shift, self.policy.corrector) if model is not None)
+        weights = (variable.value for model in models for variable in model.variables)
+        return [*planner.zeta.learned, self.critics.alphas, *weights]
 
     def _run_hour(self) -> list[tf.Tensor]:
         policy, envs, before = self.policy, run_of(self).envs, self._state.value()
@@ -168,7 +175,8 @@ class PlannerTD3(Agent):
             self.failed_solves.assign_add(tf.cast(new["failures"] - old["failures"], tf.int64)[0])
 
         envs.step_then(policy.decoder(decision.action), self.clock.step + 1, take, xla=False)
-        return [*decision.outlook, decision.plan, new["hours"][0], self._ended.read_value()]
+        learned_from = [decision.plan, decision.situations if self.teacher else tf.zeros(())]
+        return [*decision.outlook, *learned_from, new["hours"][0], self._ended.read_value()]
 
     def _target_features(self, outlook: Outlook) -> tf.Tensor:
         plan, _ = self.policy.network.plan(outlook, self.target_zeta, self.target_shift)
@@ -177,6 +185,8 @@ class PlannerTD3(Agent):
     def _learn_round(self) -> None:
         config, twins = self.config, self.critics
         random = np.random.default_rng(seeds.derive(config.seed, "round", self.steps))
+        if self.teacher and config.gradient_steps:
+            self.teacher.teach(random)
         days = [self.feed.whole_days(agent) for agent in range(1 + config.workday_pair)]
         if not (config.gradient_steps and any(days)):
             return

@@ -22,6 +22,7 @@ class PlannerTD3Config(Config):
         "workday_pair",
         "margin",
         "learn_weights",
+        "learn_forecasts",
         "max_starts",
         "tariff_weight",
     )
@@ -87,9 +88,10 @@ class PlannerTD3Config(Config):
         8, "Days that each actor step replays; 0 uses the critic alone.", at_least=0, at_most=256
     )
     change_cost: float = setting(
-        0.008, "Gain in score that the replays must promise for a unit of change.", at_least=0
+        0.016, "Gain in score that the replays must promise for a unit of change.", at_least=0
     )
     learn_weights: bool = setting(True, "Learn the weights of peaks, smoothing and effort too.")
+    learn_forecasts: bool = setting(True, "Learn what the forecasts miss, with a small network.")
     critic_ridge: float = setting(1.0, "Pull of each critic towards its target copy.", above=0)
     target_update_rate: float = setting(
         0.25, "How far targets move each round.", above=0, at_most=1

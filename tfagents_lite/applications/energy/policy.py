@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lite.applications.energy import forecast, spread, staging
+from tfagents_lite.applications.energy import correction, forecast, spread, staging
 from tfagents_lite.applications.energy.config import PlannerTD3Config
 from tfagents_lite.applications.energy.district import BATTERY, IDLE, RULE
 from tfagents_lite.applications.energy.forecast import HORIZON, History
@@ -29,12 +29,15 @@ class Decision(NamedTuple):
     state: Any
     outlook: Outlook
     plan: Any
+    situations: Any  # what the forecasts' correction was made from, if there is one
 
 
 class PlannerPolicy(Policy):
     """Follows the rule for an episode's first `warmup_days`, and wherever a solve fails."""
 
-    def __init__(self, encoder: ObservationEncoder, config: PlannerTD3Config, shift: Any = None):
+    def __init__(
+        self, encoder: ObservationEncoder, config: PlannerTD3Config, shift: Any, corrector: Any
+    ):
         spaces = encoder.spaces
         if not spaces.leaves.keys() >= _ENTRIES:
             raise InputError("PlannerTD3 only plans for District-v0. Give that as the environment.")
@@ -45,7 +48,7 @@ class PlannerPolicy(Policy):
         super().__init__(encoder, Planner(config, kinds, shift), Direct(spaces))
         bounds = np.zeros(exists.shape, np.float32)
         bounds.T[exists.T] = spaces.action.high
-        self.plant = Plant(bounds)
+        self.plant, self.corrector = Plant(bounds), corrector
         self._config, self._kinds, self._slots = config, kinds, np.flatnonzero(exists.T)
         self.sites = sites = 1 if config.coordinated else buildings
         self._shapes = forecast.history_shapes(4 * buildings) | {
@@ -58,6 +61,8 @@ class PlannerPolicy(Policy):
         }
         if config.margin is not None:
             self._shapes |= spread.history_shapes(sites)
+        if config.learn_forecasts:
+            self._shapes["loads"] = (HORIZON, 4 * buildings)  # the last day's, newest first
         if config.tariff_weight:
             self._shapes["tariff"] = (HORIZON,)
         if config.max_starts:
@@ -111,7 +116,10 @@ class PlannerPolicy(Policy):
         """Choose an hour's action. Entries of `experiment` [3, B] that are not NaN replace it."""
         hour = tf.cast(observation["hour"], tf.int64) - 1
         history, last_base = self._remember(self.unpack(observation[STATE]), observation, hour)
-        loads = self.forecast(history, observation, hour)
+        loads, situations = self.forecast(history, observation, hour), None
+        if self._config.learn_forecasts:
+            situations = correction.situations(history, loads, hour, observation["day_classes"])
+            loads = correction.corrected(self.corrector, loads, situations)
         outlook, stores, weight, history = self._outlook(
             history, observation, hour, loads, last_base
         )
@@ -146,9 +154,8 @@ class PlannerPolicy(Policy):
         ]
         shares = tf.transpose(tf.math.divide_no_nan(action, self.plant.bounds), [0, 2, 1])
         own = tf.gather(tf.reshape(shares, (-1, self.plant.bounds.size)), self._slots, axis=1)
-        return Decision(
-            own, tf.concat(state, axis=1), outlook, tf.reshape(plan, (-1, *plan.shape[2:]))
-        )
+        plan = tf.reshape(plan, (-1, *plan.shape[2:]))
+        return Decision(own, tf.concat(state, axis=1), outlook, plan, situations)
 
     def forecast(self, history: History, observation: Observation, hour: tf.Tensor) -> tf.Tensor:
         """Forecast cooling, hot water, plug load and solar power, as [N, 4, B, H]."""
@@ -162,7 +169,7 @@ class PlannerPolicy(Policy):
         return {name: tf.reshape(piece, (-1, *shape)) for (name, shape), piece in shapes}
 
     def parts(self) -> dict[str, Any]:
-        return {"network": self.network, "plant": self.plant}
+        return {"network": self.network, "plant": self.plant, "corrector": self.corrector}
 
     def _remember(self, history: History, observation: Observation, hour: tf.Tensor) -> Any:
         """Add the last hour to the history, and also return its load without the stores."""
@@ -182,6 +189,8 @@ class PlannerPolicy(Policy):
         loads = tf.reshape(tf.concat([demand, history["known"]], axis=1), (-1, 4 * solar.shape[1]))
         calendar = (tf.cast(history[name], tf.int64) for name in ("hour", "day_class"))
         history = where_rows(first, history, forecast.with_hour(history, loads, *calendar))
+        if self._config.learn_forecasts:
+            history["loads"] = tf.concat([loads[:, None], history["loads"][:, :-1]], axis=1)
         if self._config.max_starts:
             stored = self.plant.drawn(history["charge"], observation["charge"], factors)
             made = demand + stored[:, :BATTERY] * factors

@@ -14,7 +14,7 @@ from tfagents_lite.export.saved_model import SavedPolicy, open_policy
 
 
 class Snapshots:
-    """Zeta and the critics' weights, as they were at some hours of the run."""
+    """Zeta, and the critics' and networks' weights, as they were at some hours of the run."""
 
     def __init__(self) -> None:
         self._taken: dict[int, list[np.ndarray]] = {}

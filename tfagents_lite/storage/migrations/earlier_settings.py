@@ -21,6 +21,7 @@ _BEFORE_FORMAT_3 = {
     "move_blocking": False,
     "rollouts": 0,
     "learn_weights": False,
+    "learn_forecasts": False,
     "export_weight": 0.0,
     "tariff_weight": 0.0,
     "tank_target": 0.5,
