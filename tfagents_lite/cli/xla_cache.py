@@ -11,6 +11,7 @@ from pathlib import Path
 
 _FLAG = "--tf_xla_persistent_cache_directory"
 _ENTRIES = "xla_compile_cache*"
+_WRITTEN = ".pb"  # TensorFlow renames an entry to this, and its run fails if the file has gone
 _OTHERS_WRITE = 0o022
 _LARGEST = 2**28  # bytes; the oldest entries go first
 _LEAST_FREE = 2**30  # an entry that cannot be written would end the run
@@ -40,7 +41,7 @@ def switch_on() -> None:
 def clear_after(error: Exception) -> None:
     """A damaged entry shows only as an error of TensorFlow's, which does not name it."""
     if _in_use and type(error).__module__.startswith("tensorflow."):
-        for entry in _in_use.glob(_ENTRIES):
+        for entry in _in_use.glob(_ENTRIES + _WRITTEN):
             entry.unlink(missing_ok=True)
         print(f"In case {_in_use} was damaged, it has been emptied. Try again.", file=sys.stderr)
 
@@ -59,5 +60,5 @@ def _prune(folder: Path) -> None:
     room = _LARGEST
     for entry in sorted(entries, key=lambda entry: -entries[entry].st_mtime):
         room -= entries[entry].st_size
-        if room < 0 or not entries[entry].st_size:
+        if room < 0 or (entry.suffix == _WRITTEN and not entries[entry].st_size):
             entry.unlink(missing_ok=True)
