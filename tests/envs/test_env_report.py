@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import tfagents_lite as tfl
-from tests.support import Counting
+from tests.support import Counting, uncompiled
 from tfagents_lite.configs.base import Config
 from tfagents_lite.envs.source import EnvSource
 from tfagents_lite.storage import run_folder
+from tfagents_lite.verdicts.verdict import Verdict
 
 
 class Sales(list):
@@ -40,6 +41,14 @@ def test_a_report_goes_on_from_its_checkpoint(name):
     first, second = batch_with(**{name: Sales([2, 3])}), batch_with(**{name: Sales()})
     second.restore(first.snapshot())
     assert second.env_report.figures() == {"sold": 5}
+
+
+@pytest.mark.parametrize(("report", "said"), [(Sales(), "own report scores"), (None, "not known")])
+def test_the_verdict_of_a_run_with_no_evaluation_points_to_its_report(report, said, tmp_path):
+    env = Counting()
+    env.env_report = report
+    uncompiled("DQN", env, eval_episodes=0).fit(9, out=tmp_path, verbose=False)
+    assert said in Verdict.read(tmp_path).findings[0]
 
 
 def test_a_report_that_lacks_a_method_is_refused_and_another_ledger_is_left_alone():

@@ -33,6 +33,8 @@ def judge(run: Run, baseline: Contestant | None, training: np.ndarray) -> Verdic
     """`training` has the step and the return of each training episode, as two rows."""
     if not (run.env_set.can_evaluate and run.config.episodes_to_evaluate):
         finding = "No episode was evaluated, so it is not known whether the policy has learned."
+        if run.env_set.env_report is not None:
+            finding = "The environment's own report scores this run, which has no evaluation."
         return Verdict(run.step, "", {}, None, None, [finding], [])
     ours, randomly = Behaviour(run.algorithm.spaces), Behaviour(run.algorithm.spaces)
     rounds = _play(run, baseline, ours, randomly)
