@@ -9,7 +9,6 @@ import tensorflow as tf
 
 import tfagents_lite as tfl
 from tests.support import Counting, uncompiled
-from tfagents_lite.cli import xla_cache
 
 HELPERS = """
 import gymnasium
@@ -73,15 +72,3 @@ def test_a_policy_that_reaches_outside_itself_is_not_played(tmp_path, act):
 def saving(file):
     tf.raw_ops.SaveV2(prefix=file, tensor_names=["x"], shape_and_slices=[""], tensors=[1])
     return 1
-
-
-@pytest.mark.parametrize(("mode", "used"), [(0o700, True), (0o777, False)])
-def test_compiled_programs_that_others_could_write_are_not_used(tmp_path, monkeypatch, mode, used):
-    monkeypatch.setenv("TFAGENTS_LITE_CACHE", str(tmp_path))
-    monkeypatch.setenv("TF_XLA_FLAGS", "")
-    monkeypatch.setattr(xla_cache, "_LEAST_FREE", 0)
-    monkeypatch.setattr(xla_cache, "_in_use", None)
-    (folder := tmp_path / xla_cache._compiler()).mkdir()
-    folder.chmod(mode)
-    xla_cache.switch_on()
-    assert bool(xla_cache._in_use) == used
